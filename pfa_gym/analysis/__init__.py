@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: moments, solvers, expansions and the estimators built on them."""

@@ -1,0 +1,44 @@
+"""Rank truncation, sphering and the sign convention that every solver shares."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+RANK_TOLERANCE = 1e-11
+"""Eigenvalues of a correlation matrix below this share of the largest count as zero."""
+
+
+def inverse_root(covariance: Array, tolerance: float = RANK_TOLERANCE) -> Array:
+    """Return S of shape (d, rank) with ``S.T @ covariance @ S`` the identity.
+
+    The rank is judged on standardised columns, so it does not depend on their units.
+    ``S @ S.T`` is the paper's thresholded inverse (section 2.2).
+    """
+    variances = np.diag(covariance)
+    moving = variances > 0
+    scale = np.sqrt(variances[moving])
+    values, vectors = np.linalg.eigh(covariance[np.ix_(moving, moving)] / np.outer(scale, scale))
+    kept = values > tolerance * values.max(initial=0.0)
+    root = np.zeros((len(covariance), np.count_nonzero(kept)))
+    root[moving] = vectors[:, kept] / np.sqrt(values[kept]) / scale[:, None]
+    return root
+
+
+def regress(gram: Array, cross: Array) -> Array:
+    """Solve the normal equations ``gram @ weights = cross`` by the thresholded inverse."""
+    root = inverse_root(gram)
+    return root @ (root.T @ cross)
+
+
+def fix_signs(directions: Array, covariance: Array) -> Array:
+    """Flip columns so that each feature rises with the input it correlates with most.
+
+    Correlations ignore units and duplicated inputs. Near ties go to the earliest input.
+    """
+    scale = np.sqrt(np.maximum(np.diag(covariance), 0.0))
+    correlations = covariance @ directions / np.where(scale > 0, scale, 1.0)[:, None]
+    sizes = np.abs(correlations)
+    leading = np.argmax(sizes >= sizes.max(axis=0) * (1 - 1e-6), axis=0)
+    signs = np.where(correlations[leading, np.arange(directions.shape[1])] < 0, -1.0, 1.0)
+    return directions * signs

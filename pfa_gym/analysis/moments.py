@@ -1,0 +1,208 @@
+"""The one accumulator under every linear method: exact, mergeable lagged moments."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from typing import Self
+
+import numpy as np
+
+from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.products import lagged_products
+
+Term = tuple[int, slice]
+"""Some columns of the row that lies a given number of lags back."""
+
+
+@dataclass(frozen=True, eq=False)
+class LaggedMoments:
+    """Second moments of windows that never cross an episode's boundary.
+
+    A row is ``[signal, actions] - origin`` followed by a 1, so that sums and counts are moments
+    too. Plain lagged products include pairs from windows that stick out of an episode; the rows
+    at the episodes' edges are kept to take those pairs out again, for any window length.
+
+    Attributes
+    ----------
+    products : ndarray of shape (depth + 1, width, width)
+        The sum of ``row(t) row(t - l)ᵀ`` for each lag l.
+    edges : dict of int to a pair of ndarrays of shape (episodes, n, width)
+        First and last n rows of the episodes, where n is the length capped at depth + 1. Only
+        their sums of products matter, so merging may fold many episodes into fewer.
+    origin : ndarray of shape (width - 1,)
+        A point near the data, taken off to keep large offsets from costing precision.
+    n_signals : int
+        The width of the signal.
+    has_actions : bool
+        Whether actions were given, even of width zero. Predictors then get an intercept.
+    """
+
+    products: Array
+    edges: dict[int, tuple[Array, Array]]
+    origin: Array
+    n_signals: int
+    has_actions: bool
+
+    @classmethod
+    def of(
+        cls,
+        episodes: Sequence[Array],
+        actions: Sequence[Array] | None = None,
+        *,
+        depth: int,
+        lag: int = 1,
+    ) -> Self:
+        """Accumulate episodes for windows that reach up to ``depth`` lags of ``lag`` steps back.
+
+        Row t of an episode's actions is the action taken at t. With ``lag`` above 1 an episode
+        counts as that many interleaved series, whose actions are those of `actions_per_lag`.
+        """
+        series = list(_interleaved(episodes, actions, lag))
+        # A median is exact for a constant column, whose moments are then exactly zero.
+        some = series[:: max(1, len(series) // 16)]
+        sample = [np.hstack([part[:: max(1, len(part) // 16)] for part in pair]) for pair in some]
+        origin = np.median(np.vstack(sample).astype(np.float64), axis=0)
+
+        by_length = defaultdict(list)
+        for pair in series:
+            by_length[min(len(pair[0]), depth + 1)].append(pair)
+        edges = {
+            n: (_edge(group, slice(n), origin), _edge(group, slice(-n, None), origin))
+            for n, group in by_length.items()
+        }
+        products = lagged_products(series, origin, depth)
+        return cls(products, edges, origin, series[0][0].shape[1], actions is not None)
+
+    @property
+    def depth(self) -> int:
+        """The longest lag held."""
+        return len(self.products) - 1
+
+    @property
+    def n_actions(self) -> int:
+        """The number of action columns."""
+        return len(self.origin) - self.n_signals
+
+    @property
+    def signal(self) -> slice:
+        """The signal's columns."""
+        return slice(0, self.n_signals)
+
+    @property
+    def constant(self) -> Term:
+        """The column of ones."""
+        return 0, slice(len(self.origin), len(self.origin) + 1)
+
+    @property
+    def mean(self) -> Array:
+        """The signal's mean over all rows."""
+        return np.asarray(
+            self.origin[self.signal] + self.products[0, -1, self.signal] / self.count()
+        )
+
+    @property
+    def covariance(self) -> Array:
+        """The signal's covariance over all rows, divided by their number as in the paper."""
+        moments = self.products[0] / self.count()
+        mean = moments[-1, self.signal]
+        return np.asarray(moments[self.signal, self.signal] - np.outer(mean, mean))
+
+    def count(self, reach: int = 0) -> int:
+        """Count the rows that have ``reach`` lags of their own episode before them."""
+        return round(float(self._block(self.constant, self.constant, reach)[0, 0]))
+
+    def window(self, terms: Sequence[Term], reach: int) -> Array:
+        """Average the outer product of the joined terms over the rows that `count` counts."""
+        sizes = [columns.stop - columns.start for _, columns in terms]
+        spans = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+        result = np.empty((sum(sizes), sum(sizes)))
+        for i, first in enumerate(terms):
+            for j, second in enumerate(terms[: i + 1]):
+                block = self._block(first, second, reach)
+                result[spans[i], spans[j]] = block
+                result[spans[j], spans[i]] = block.T
+        result /= self.count(reach)
+        return result
+
+    def project(self, matrix: Array, mean: Array | None = None) -> Self:
+        """Return the moments of ``(signal - mean) @ matrix``, with the same actions."""
+        n_in, n_out = matrix.shape
+        mapping = np.zeros((len(self.origin) + 1, n_out + self.n_actions + 1))
+        mapping[:n_in, :n_out] = matrix
+        mapping[n_in:, n_out:] = np.eye(self.n_actions + 1)
+        mapping[-1, :n_out] = (self.origin[:n_in] - (0.0 if mean is None else mean)) @ matrix
+        return self._mapped(mapping, np.concatenate([np.zeros(n_out), self.origin[n_in:]]), n_out)
+
+    def __add__(self, other: Self) -> Self:
+        """Merge with the moments of other episodes."""
+        if not np.array_equal(self.origin, other.origin):
+            shift = np.eye(len(self.origin) + 1)
+            shift[-1, :-1] = other.origin - self.origin
+            other = other._mapped(shift, self.origin, self.n_signals)
+        edges = self.edges | other.edges
+        for n in self.edges.keys() & other.edges.keys():
+            (heads, tails), (more_heads, more_tails) = self.edges[n], other.edges[n]
+            edges[n] = _folded(heads, more_heads), _folded(tails, more_tails)
+        return replace(self, products=self.products + other.products, edges=edges)
+
+    def _mapped(self, mapping: Array, origin: Array, n_signals: int) -> Self:
+        edges = {
+            n: (np.tensordot(heads, mapping, 1), np.tensordot(tails, mapping, 1))
+            for n, (heads, tails) in self.edges.items()
+        }
+        products = mapping.T @ self.products @ mapping
+        return replace(self, products=products, edges=edges, origin=origin, n_signals=n_signals)
+
+    def _block(self, first: Term, second: Term, reach: int) -> Array:
+        (near, rows), (far, columns) = first, second
+        if near > far:
+            return self._block(second, first, reach).T
+        gap = far - near
+        block = self.products[gap, rows, columns].copy()
+        for n, (heads, tails) in self.edges.items():
+            # Each range lists the earlier rows of the pairs that no whole window holds.
+            surplus = [(heads, range(n - gap))]
+            if n > reach:
+                surplus = [(heads, range(reach - far)), (tails, range(n - far, n - gap))]
+            for edge, positions in surplus:
+                for position in positions:
+                    block -= edge[:, position + gap, rows].T @ edge[:, position, columns]
+        return block
+
+
+def actions_per_lag(actions: Array, lag: int) -> Array:
+    """Join in row t the actions t … t + lag - 1, which lead to the row one lag later.
+
+    Past the end the last action repeats; no prediction within the episode reads those.
+    """
+    if lag == 1:
+        return actions
+    steps = np.minimum(np.arange(len(actions))[:, None] + np.arange(lag), len(actions) - 1)
+    return actions[steps].reshape(len(actions), lag * actions.shape[1])
+
+
+def _interleaved(
+    episodes: Sequence[Array], actions: Sequence[Array] | None, lag: int
+) -> Iterator[tuple[Array, Array]]:
+    for index, episode in enumerate(episodes):
+        taken = episode[:, :0] if actions is None else actions_per_lag(actions[index], lag)
+        for phase in range(min(lag, len(episode))):
+            yield episode[phase::lag], taken[phase::lag]
+
+
+def _edge(series: Sequence[tuple[Array, Array]], rows: slice, origin: Array) -> Array:
+    signals = np.stack([signal[rows] for signal, _ in series])
+    actions = np.stack([taken[rows] for _, taken in series])
+    edge = np.concatenate([signals, actions, np.ones((*signals.shape[:2], 1))], axis=2)
+    edge[..., :-1] -= origin
+    return edge
+
+
+def _folded(edge: Array, more: Array) -> Array:
+    """Join two edges, keeping memory bounded: a QR factor has the same sums of products."""
+    joined = np.concatenate([edge, more])
+    flat = joined.reshape(len(joined), -1)
+    if len(flat) <= 2 * flat.shape[1]:
+        return joined
+    return np.asarray(np.linalg.qr(flat, mode="r")).reshape(-1, *joined.shape[1:])

@@ -1,0 +1,36 @@
+"""PFA and SFA as eigenproblems on sphered moments."""
+
+import numpy as np
+
+from pfa_gym.analysis.autoregression import Autoregression
+from pfa_gym.analysis.linalg import RANK_TOLERANCE, Array, fix_signs, inverse_root
+from pfa_gym.analysis.moments import LaggedMoments
+from pfa_gym.analysis.stages import Linear
+
+
+def sphering(moments: LaggedMoments, tolerance: float = RANK_TOLERANCE) -> Linear:
+    """Return the map to a mean-free, white signal (eqs. 1 and 2) as wide as the data's rank."""
+    return Linear(moments.mean, inverse_root(moments.covariance, tolerance))
+
+
+def prediction_errors(white: LaggedMoments, order: int, horizon: int) -> Array:
+    """Return PFA's matrix: the sum in eq. 25, divided by its number of terms."""
+    model = Autoregression.fit(white, order)
+    return np.asarray(np.mean(model.residual_covariances(white, horizon), axis=0))
+
+
+def differences(white: LaggedMoments) -> Array:
+    """Return SFA's matrix: the second moments of the step from one row to the next (eq. 3)."""
+    step = np.vstack([np.eye(white.n_signals), -np.eye(white.n_signals)])
+    return step.T @ white.window([(0, white.signal), (1, white.signal)], reach=1) @ step
+
+
+def smallest_first(objective: Array, sphere: Linear, covariance: Array) -> tuple[Array, Linear]:
+    """Diagonalise a matrix over the sphered signal.
+
+    Returns its eigenvalues in ascending order, and the map from the unsphered signal, whose
+    ``covariance`` settles the signs, to the matching features.
+    """
+    values, vectors = np.linalg.eigh(objective)
+    directions = fix_signs(sphere.matrix @ vectors, covariance)
+    return np.maximum(values, 0.0), Linear(sphere.mean, directions)

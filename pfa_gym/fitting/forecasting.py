@@ -1,0 +1,86 @@
+"""Choose the predictor's order, and turn it into the predicted changes that an agent sees."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from pfa_gym.analysis.autoregression import Autoregression
+from pfa_gym.analysis.forecast import Forecast
+from pfa_gym.analysis.linalg import Array
+from pfa_gym.fitting.rollouts import Rollout, hold_out, moments_of
+from pfa_gym.fitting.settings import OUTPUT_LIMIT, FitSettings
+
+_ORDERS = (1, 2, 3, 4, 6, 8, 12)
+_TOLERATED_LOSS = 0.02
+"""A shorter history wins if its held-out log error, per feature, is within this of the best."""
+_MOST_COLUMNS = 600
+_LEAST_CHANGE = 1e-6
+
+
+def fit_forecast(features: Sequence[Rollout], settings: FitSettings) -> tuple[Forecast, int]:
+    """Fit the predictor on mean-free features (eq. 17); return its forecast and its order."""
+    resting = np.concatenate([rollout.actions for rollout in features]).mean(axis=0)
+    n_features = features[0].observations.shape[1]
+    if not settings.predictions:
+        weights = np.zeros((1, n_features + len(resting), 0))
+        return Forecast(weights, np.zeros(0), resting, OUTPUT_LIMIT), 0
+
+    order = _choose_order(features, settings) if settings.order == "auto" else settings.order
+    moments = moments_of(features, order, settings.lag, settings.use_actions)
+    model = Autoregression.fit(moments, order)
+    changes = [_change(model, ahead, resting, settings.lag) for ahead in settings.predictions]
+    weights = np.concatenate(changes, axis=2)
+
+    raw = Forecast(weights, np.zeros(weights.shape[2]), resting, np.inf)
+    outputs = np.concatenate([raw(_histories(rollout, raw)) for rollout in features])
+    # A change that is only rounding error, as a constant goal's is, must not be magnified.
+    spread = outputs.std(axis=0)
+    gain = np.where(spread > _LEAST_CHANGE, 1 / np.maximum(spread, _LEAST_CHANGE), 0.0)
+    offset = -outputs.mean(axis=0) * gain
+    return replace(raw, weights=weights * gain, offset=offset, limit=OUTPUT_LIMIT), order
+
+
+def _choose_order(features: Sequence[Rollout], settings: FitSettings) -> int:
+    n = features[0].observations.shape[1]
+    lengths = np.array([len(rollout) for rollout in features])
+    orders = [
+        order
+        for order in _ORDERS
+        if order == 1
+        or (
+            order * n <= _MOST_COLUMNS
+            and np.maximum(lengths - order * settings.lag, 0).sum() >= lengths.sum() / 2
+        )
+    ]
+    train, test = (
+        moments_of(part, orders[-1], settings.lag, settings.use_actions)
+        for part in hold_out(features)
+    )
+    losses = []
+    for order in [order for order in orders if train.count(order) and test.count(order)]:
+        errors = Autoregression.fit(train, order).residual_covariances(test)[0]
+        losses.append(np.linalg.slogdet(errors + 1e-8 * np.eye(n))[1] / n)
+    return orders[int(np.argmax(losses <= np.min(losses) + _TOLERATED_LOSS))] if losses else 1
+
+
+def _change(model: Autoregression, ahead: int, resting: Array, lag: int) -> Array:
+    """Lay out the weights of the change ``ahead`` lags on, over steps as `Forecast` reads them.
+
+    Future actions rest, so they only add a constant, which standardising takes off again.
+    """
+    n = len(model.intercept)
+    past = next(islice(model.iterated(), ahead - 1, None))[0][ahead - 1 :]
+    weights = np.zeros(((model.order - 1) * lag + 1, n + len(resting), n))
+    weights[::lag, :n] = past[:, :n]
+    weights[0, :n] -= np.eye(n)
+    if past.shape[1] > n:
+        by_step = past[1:, n:].reshape(model.order - 1, lag, len(resting), n)
+        weights[:-1, n:] = by_step[:, ::-1].reshape(len(weights) - 1, len(resting), n)
+    return weights
+
+
+def _histories(rollout: Rollout, forecast: Forecast) -> Array:
+    rows = np.hstack([rollout.observations, np.vstack([forecast.resting_action, rollout.actions])])
+    return rows[np.maximum(np.arange(len(rows))[:, None] - np.arange(forecast.depth), 0)]
