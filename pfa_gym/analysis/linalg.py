@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 RANK_TOLERANCE = 1e-11
 """Eigenvalues of a correlation matrix below this share of the largest count as zero."""
