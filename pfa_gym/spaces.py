@@ -1,0 +1,159 @@
+"""Gymnasium spaces as rows of numbers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+from numpy.typing import NDArray
+
+AnyArray = NDArray[Any]
+KeyPath = tuple[str | int, ...]
+
+
+def leaves(space: Space[Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, Space[Any]]]:
+    """Yield the spaces inside any nesting of Dict and Tuple, each with the keys that lead to it."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        for key, part in parts:
+            yield from leaves(part, (*path, key))
+    elif isinstance(
+        space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+    ):
+        yield path, space
+    else:
+        raise TypeError(
+            f"A {type(space).__name__} space has no fixed number of values. Supported are Box, "
+            "Discrete, MultiDiscrete, MultiBinary, and Dict or Tuple of these. Convert or drop it "
+            "first, for instance with gymnasium.wrappers.FilterObservation."
+        )
+
+
+def subscripts(path: KeyPath) -> str:
+    """Write keys as Python would: ``['arm'][0]``."""
+    return "".join(f"[{key!r}]" for key in path)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One leaf of a space, and its columns in a flat row.
+
+    ``low`` and ``high`` bound each of its values. A choice takes one column for each option, and
+    ``firsts`` holds the column of each choice's first option; it is None for plain numbers.
+    """
+
+    path: KeyPath
+    space: Space[Any]
+    columns: slice
+    low: AnyArray
+    high: AnyArray
+    firsts: AnyArray | None
+
+    def write(self, value: Any, rows: AnyArray, name: str) -> None:
+        """Write this part of one value, or of a batch, into its columns of ``rows``."""
+        for key in self.path:
+            value = value[key]
+        value = np.asarray(value)
+        if value.size != len(rows) * len(self.low):
+            raise ValueError(
+                f"The {name}{subscripts(self.path)} has shape {value.shape}, which is not "
+                f"{len(rows):,} of its space's shape {self.space.shape}."
+            )
+        value = value.reshape(len(rows), len(self.low))
+        if self.firsts is None:
+            rows[:, self.columns] = value
+            return
+        valid = (value >= self.low) & (value <= self.high) & (value % 1 == 0)
+        if not valid.all():
+            raise ValueError(
+                f"The {name}{subscripts(self.path)} holds {value[~valid][0]}, which is not in "
+                f"{self.space}."
+            )
+        rows[:, self.columns] = 0
+        rows[np.arange(len(rows))[:, None], value.astype(int) - self.low + self.firsts] = 1
+
+
+class Flattener:
+    """Lays a space's values out as rows: numbers in C order, choices one-hot, parts in order.
+
+    Parameters
+    ----------
+    space : gymnasium.Space
+    name : str
+        What errors call a value, such as ``"observation"``.
+
+    Examples
+    --------
+    >>> Flattener(spaces.Tuple([spaces.Box(0, 9), spaces.Discrete(3, start=1)]), "x")(([5.0], 2))
+    array([[5., 0., 1., 0.]], dtype=float32)
+    """
+
+    def __init__(self, space: Space[Any], name: str) -> None:
+        self.space = space
+        self.name = name
+        self.parts: list[Part] = []
+        self.width = 0
+        for path, leaf in leaves(space):
+            self.parts.append(_part(path, leaf, self.width))
+            self.width = self.parts[-1].columns.stop
+        numbers = [part.space.dtype for part in self.parts if part.firsts is None]
+        self.dtype = np.result_type(np.uint8, *numbers)
+        self.is_array = [(part.path, part.firsts is None) for part in self.parts] == [((), True)]
+
+    def __call__(self, value: Any, n: int = 1, dtype: Any = None) -> AnyArray:
+        """Return one value, or a batch of ``n``, as new rows of shape (n, width)."""
+        rows = np.empty((n, self.width), dtype or self.dtype)
+        self.write(value, rows)
+        return rows
+
+    def write(self, value: Any, rows: AnyArray) -> None:
+        """Write one value, or a batch, into ``rows``."""
+        for part in self.parts:
+            part.write(value, rows, self.name)
+
+    def count(self, batch: Any) -> int:
+        """Return how many values a batch holds."""
+        for key in self.parts[0].path:
+            batch = batch[key]
+        return len(batch)
+
+    def bounds(self) -> tuple[AnyArray, AnyArray]:
+        """Return the least and the greatest value of every column."""
+        low, high = np.zeros(self.width), np.ones(self.width)
+        for part in self.parts:
+            if part.firsts is None:
+                low[part.columns], high[part.columns] = part.low, part.high
+        return low, high
+
+    def channel(self, column: int) -> str:
+        """Name a column by its number and, where that says more, by its place in the space."""
+        part = next(part for part in self.parts if column < part.columns.stop)
+        shape = part.space.shape or ()
+        place = subscripts(part.path)
+        if part.firsts is None and len(shape) > (not place):
+            place += str([int(i) for i in np.unravel_index(column - part.columns.start, shape)])
+        return f"channel {column}" + (f" ({self.name}{place})" if place else "")
+
+    def require_finite(self, rows: AnyArray, where: str) -> None:
+        """Raise if a value is NaN or infinite. ``where`` may hold ``{row}``."""
+        for row, column in np.argwhere(~np.isfinite(rows))[:1]:
+            raise ValueError(
+                f"The {self.name} {where.format(row=row)} is not finite: {self.channel(column)} "
+                f"is {rows[row, column]}. Mend its source, or replace such values beforehand, "
+                "for instance with numpy.nan_to_num."
+            )
+
+
+def _part(path: KeyPath, space: Any, start: int) -> Part:
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        options = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        options, low = options.astype(int), np.ravel(space.start).astype(int)
+        ends = start + np.cumsum(options)
+        columns = slice(start, int(ends[-1]))
+        return Part(path, space, columns, low, low + options - 1, ends - options)
+    size = prod(space.shape)
+    low, high = (space.low, space.high) if isinstance(space, spaces.Box) else (0, 1)
+    low, high = (np.broadcast_to(each, space.shape).ravel().astype(float) for each in (low, high))
+    return Part(path, space, slice(start, start + size), low, high, None)

@@ -1,0 +1,158 @@
+"""What every wrapper's constructor does: check the stack, then load a model or fit one."""
+
+import os
+import warnings
+from dataclasses import fields
+from typing import Any, Literal
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from pfa_gym.episodes import Episodes
+from pfa_gym.exploration import explore
+from pfa_gym.exploration.policies import DEFAULT_POLICY
+from pfa_gym.exploration.rescue import rescuing
+from pfa_gym.fitting import FitSettings, default_exploration_steps
+from pfa_gym.keywords import DEFAULT_SEED, WrapperKeywords, require_known, whole_number
+from pfa_gym.layout import Layout
+from pfa_gym.model import FeatureModel, check_fit_size, digest, plain
+from pfa_gym.space_records import to_record
+from pfa_gym.stacks import Kind, is_a, kind_of, layers, name_of, spaces_of
+from pfa_gym.storage import FilePath
+from pfa_gym.wrappers.agreement import REMEDY, FeatureMismatchWarning, repeats
+
+Method = Literal["pfa", "sfa"]
+ModelSource = FeatureModel | FilePath | None
+
+_CLASSES: dict[Kind, tuple[str, str]] = {
+    "Env": ("a single gymnasium.Env", "pfa_gym.{}ObservationWrapper"),
+    "VectorEnv": ("a Gymnasium VectorEnv", "pfa_gym.wrappers.vector.{}ObservationWrapper"),
+    "VecEnv": ("a Stable-Baselines3 VecEnv", "pfa_gym.wrappers.sb3.Vec{}"),
+}
+_BELONG_OUTSIDE = {
+    "VecNormalize": "its statistics drift, and replay buffers would hold its raw input",
+    "DictInfoToList": "it hides the final observations",
+}
+_FIT_KEYWORDS = [field.name for field in fields(FitSettings) if field.name != "method"]
+_LEAST_STEPS_PER_ENV = 50
+
+_fits: WeakValueDictionary[str, FeatureModel] = WeakValueDictionary()
+"""The models in use by what they were fitted from, so that equal sub-envs share one fit."""
+
+
+def obtain_model(
+    env: Any, kind: Kind, method: Method, source: ModelSource, keywords: WrapperKeywords
+) -> tuple[FeatureModel, bool]:
+    """Return a wrapper's model, and whether the same arguments would give it again."""
+    require_known(keywords, [*dict.fromkeys([*_FIT_KEYWORDS, *WrapperKeywords.__annotations__])])
+    _check_stack(env, kind, method)
+    given: dict[str, Any] = dict(keywords)
+    fitting = {name: given.pop(name) for name in _FIT_KEYWORDS if name in given}
+    if source is None:
+        return _explore_and_fit(env, method, fitting, **given)
+    if not isinstance(source, FeatureModel | str | os.PathLike):
+        raise TypeError(f"feature_model must be a FeatureModel or a path, not {source!r}.")
+    model = source if isinstance(source, FeatureModel) else FeatureModel.load(source)
+    if model.method != method:
+        right = _CLASSES[kind][1].format(model.method.upper())
+        raise ValueError(f"This feature model was fitted by {model.method.upper()}. Use {right}.")
+    model.check_spaces(*spaces_of(env))
+    _check_unused(model, fitting, given)
+    if model.env_name not in (None, name := name_of(env)):
+        message = f"This feature model was fitted on {model.env_name}, and is now used on {name}."
+        warnings.warn(message, FeatureMismatchWarning, stacklevel=3)
+    return model, True
+
+
+def _check_stack(env: Any, kind: Kind, method: Method) -> None:
+    if (actual := kind_of(env)) != kind:
+        raise TypeError(
+            f"This wrapper is for {_CLASSES[kind][0]}, and {type(env).__name__} is "
+            f"{_CLASSES[actual][0]}. Use {_CLASSES[actual][1].format(method.upper())}(env)."
+        )
+    wrapper = _CLASSES[kind][1].format(method.upper()).rpartition(".")[2]
+    for name, reason in _BELONG_OUTSIDE.items():
+        if any(is_a(layer, name) for layer in layers(env)):
+            raise ValueError(
+                f"{name} must be outside {wrapper}, since {reason}. Build {name}({wrapper}(env))."
+            )
+    if any(is_a(each, "NormalizeObservation") and each.update_running_mean for each in layers(env)):
+        warnings.warn(
+            "NormalizeObservation keeps changing its statistics, so features fitted on its output "
+            f"go stale. Build NormalizeObservation({wrapper}(env)); the fit needs no scaling.",
+            FeatureMismatchWarning,
+            stacklevel=4,
+        )
+
+
+def _check_unused(model: FeatureModel, fitting: dict[str, Any], others: dict[str, Any]) -> None:
+    """Refuse a keyword that contradicts a given model, and point out one that has no effect."""
+    asked = plain(FitSettings(**fitting))
+    held = {name: [model.settings.get(name)] for name in fitting}
+    held.get("n_features", []).append(model.n_features)
+    if "passthrough" in others:
+        layout = Layout(model.observation_space, others.pop("passthrough"))
+        asked["passthrough"] = layout.passed.tolist()
+        held["passthrough"] = [model.layout.passed.tolist()]
+    for name, values in held.items():
+        if asked[name] not in values:
+            raise ValueError(
+                f"{name}={asked[name]!r} contradicts feature_model, which was fitted with "
+                f"{name}={values[0]!r} and never changes. Leave out one of the two."
+            )
+    if unused := [name for name in others if name != "progress"]:
+        message = f"With feature_model= nothing is explored, so {', '.join(unused)} has no effect."
+        warnings.warn(message, stacklevel=4)
+
+
+def _explore_and_fit(
+    env: Any,
+    method: Method,
+    fitting: dict[str, Any],
+    *,
+    passthrough: Any = None,
+    seed: int | None = DEFAULT_SEED,
+    exploration_steps: Any = "auto",
+    exploration_policy: Any = DEFAULT_POLICY,
+    exploration_seconds: float | None = None,
+    progress: bool = True,
+) -> tuple[FeatureModel, bool]:
+    settings = FitSettings(method, **fitting)
+    layout = Layout(spaces_of(env)[0], passthrough)
+    if exploration_steps == "auto":
+        least = _LEAST_STEPS_PER_ENV * getattr(env, "num_envs", 1)
+        exploration_steps = max(default_exploration_steps(len(layout.sensed)), least)
+    steps = whole_number('exploration_steps, unless it is "auto",', exploration_steps, least=1)
+    check_fit_size(layout, steps, settings)
+    repeatable = seed is not None
+    seed = whole_number(
+        "seed", np.random.default_rng().integers(2**30) if seed is None else seed, 0
+    )
+
+    episodes = explore(
+        env, steps, exploration_policy, seed, seconds=exploration_seconds, progress=progress
+    )
+    with rescuing(lambda: episodes):
+        model = _fit_once(episodes, settings, layout, seed, fitting)
+        if episodes.n_steps < steps:
+            cause = f"The time limit ended exploration after {episodes.n_steps:,} steps"
+        elif kind_of(env) == "Env" and not repeats(env, episodes, seed):
+            cause = "This env ignores its seed: it does not repeat itself after reset(seed=...)"
+        else:
+            return model, repeatable
+        message = f"{cause}, so another wrapper built like this one gets other features. {REMEDY}"
+        warnings.warn(message, FeatureMismatchWarning, stacklevel=4)
+    return model, False
+
+
+def _fit_once(
+    episodes: Episodes, settings: FitSettings, layout: Layout, seed: int, fitting: dict[str, Any]
+) -> FeatureModel:
+    spaces = [to_record(episodes.observation_space), to_record(episodes.action_space)]
+    data = [vars(rollout) for rollout in episodes.rollouts]
+    key = digest([episodes.env_name, spaces, data, plain(settings), layout.passed, seed])
+    if not isinstance(settings.expansion, str | None) or (model := _fits.get(key)) is None:
+        model = _fits[key] = FeatureModel.fit(
+            episodes, settings.method, passthrough=layout.passed, seed=seed, **fitting
+        )
+    return model

@@ -1,0 +1,23 @@
+"""Everything that needs Stable-Baselines3. Importing this loads torch."""
+
+from importlib.util import find_spec
+
+if find_spec("stable_baselines3") is None:
+    raise ModuleNotFoundError(
+        "pfa_gym.wrappers.sb3 needs Stable-Baselines3: pip install 'pfa-gym[agents]'",
+        name="stable_baselines3",
+    )
+
+from pfa_gym.wrappers.sb3.agents import evaluation_env, feature_model_of, load_agent, save_agent
+from pfa_gym.wrappers.sb3.callbacks import SaveAgentCallback
+from pfa_gym.wrappers.sb3.vec_env import VecPFA, VecSFA
+
+__all__ = [
+    "SaveAgentCallback",
+    "VecPFA",
+    "VecSFA",
+    "evaluation_env",
+    "feature_model_of",
+    "load_agent",
+    "save_agent",
+]

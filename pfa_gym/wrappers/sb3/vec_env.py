@@ -1,0 +1,85 @@
+"""The wrappers for a Stable-Baselines3 ``VecEnv``."""
+
+from copy import deepcopy
+from typing import Any, ClassVar, Unpack
+
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+
+from pfa_gym.keywords import WrapperKeywords
+from pfa_gym.spaces import AnyArray
+from pfa_gym.stream import FeatureStream
+from pfa_gym.wrappers.agreement import file_claim, withdraw_claim
+from pfa_gym.wrappers.construction import Method, ModelSource, obtain_model
+
+_FINAL = "terminal_observation"
+
+
+class VecFeatures(VecEnvWrapper):
+    """What `VecPFA` and `VecSFA` share: all but the method."""
+
+    method: ClassVar[Method]
+
+    def __init__(
+        self,
+        venv: VecEnv,
+        *,
+        feature_model: ModelSource = None,
+        **keywords: Unpack[WrapperKeywords],
+    ) -> None:
+        model, _ = obtain_model(venv, "VecEnv", self.method, feature_model, keywords)
+        super().__init__(venv, observation_space=deepcopy(model.output_space))
+        self.feature_model = model
+        self._stream = FeatureStream(model, venv.num_envs)
+        self._with_goals = model.layout.with_goals
+        file_claim(self, model, fitted_here=feature_model is None)
+
+    def reset(self) -> Any:
+        """Reset the sub-envs and forget their history."""
+        observations = self.venv.reset()
+        self.reset_infos = self.venv.reset_infos
+        return self._with_goals(self._stream.restart(observations), observations)
+
+    def step_async(self, actions: AnyArray) -> None:
+        """Note the actions and send them on."""
+        self._stream.act(actions)
+        self.venv.step_async(actions)
+
+    def step_wait(self) -> Any:
+        """Replace the observations and each ``info["terminal_observation"]``."""
+        observations, rewards, dones, infos = self.venv.step_wait()
+        ended = dones.nonzero()[0].tolist()
+        finals = {row: infos[row][_FINAL] for row in ended if _FINAL in infos[row]}
+        if finals:
+            outputs, last = self._stream.observe_ends(observations, finals, ended)
+            infos = list(infos)
+            for (row, final), output in zip(finals.items(), last, strict=True):
+                infos[row] = infos[row] | {_FINAL: self._with_goals(output, final)}
+        else:
+            outputs = self._stream.observe(observations, ended or None)
+        return self._with_goals(outputs, observations), rewards, dones, infos
+
+    def close(self) -> None:
+        """Close the sub-envs."""
+        withdraw_claim(self)
+        super().close()
+
+
+class VecPFA(VecFeatures):
+    """`pfa_gym.PFAObservationWrapper` for a ``VecEnv``, with the same keywords.
+
+    It explores on all sub-envs at once and fits one model. ``VecNormalize`` goes outside it.
+
+    Examples
+    --------
+    >>> from stable_baselines3.common.env_util import make_vec_env
+    >>> VecPFA(make_vec_env("Pendulum-v1", n_envs=4), n_features=3).reset().shape
+    (4, 6)
+    """
+
+    method = "pfa"
+
+
+class VecSFA(VecFeatures):
+    """`pfa_gym.SFAObservationWrapper` for a ``VecEnv``, with the same keywords."""
+
+    method = "sfa"

@@ -1,0 +1,133 @@
+"""The wrappers for one `gymnasium.Env`."""
+
+import json
+import multiprocessing
+import os
+from copy import deepcopy
+from typing import Any, ClassVar, SupportsFloat, Unpack
+
+import gymnasium as gym
+import numpy as np
+
+from pfa_gym.keywords import WrapperKeywords
+from pfa_gym.stream import FeatureStream
+from pfa_gym.wrappers.agreement import file_claim, withdraw_claim
+from pfa_gym.wrappers.construction import Method, ModelSource, obtain_model
+
+
+class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """What `PFAObservationWrapper` and `SFAObservationWrapper` share: all but the method."""
+
+    method: ClassVar[Method]
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        *,
+        feature_model: ModelSource = None,
+        **keywords: Unpack[WrapperKeywords],
+    ) -> None:
+        model, repeatable = obtain_model(env, "Env", self.method, feature_model, keywords)
+        # `gym.make(env.spec)` must give these very features. Where plain arguments cannot
+        # promise that, the spec holds the model itself.
+        arguments = _as_json({"feature_model": feature_model, **keywords}) if repeatable else None
+        gym.utils.RecordConstructorArgs.__init__(self, **arguments or {"feature_model": model})
+        gym.Wrapper.__init__(self, env)
+        self.feature_model = model
+        self.observation_space = deepcopy(model.output_space)
+        self._stream = FeatureStream(model)
+        self._with_goals = model.layout.with_goals
+        self._ended = False
+        claim = file_claim(self, model, fitted_here=feature_model is None)
+        self._for_parent = {"pfa_gym": claim} if multiprocessing.parent_process() else {}
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Reset the env and forget the history. The model stays as it is."""
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._ended = False
+        if self._for_parent:
+            info, self._for_parent = info | self._for_parent, {}
+        return self._with_goals(self._stream.restart(observation)[0], observation), info
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Step the env, and replace its observation."""
+        self._stream.act(action)
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        # A step after an episode's end starts the next, if an Autoreset wrapper is inside.
+        restarted = [0] if self._ended else None
+        self._ended = terminated or truncated
+        output = self._stream.observe(observation, restarted)[0]
+        return self._with_goals(output, observation), reward, terminated, truncated, info
+
+    def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any) -> Any:
+        """Return a goal env's reward. Goals pass through untouched, so it needs no translation."""
+        return self.env.get_wrapper_attr("compute_reward")(achieved_goal, desired_goal, info)
+
+    def close(self) -> None:
+        """Close the env."""
+        withdraw_claim(self)
+        super().close()
+
+
+class PFAObservationWrapper(FeatureWrapper):
+    """Replace observations by their predictable features and the predicted change of those.
+
+    The constructor explores the env and fits, unless it is given a model. An observation is then
+    a flat float32 vector of features, predictions and passed-through channels. A goal env keeps
+    its Dict, with that vector under ``"observation"``.
+
+    Parameters
+    ----------
+    env : gymnasium.Env
+    feature_model : FeatureModel or path, optional
+        Use this model, and explore nothing. This is how several envs share one fit.
+    exploration_steps : int or "auto"
+        ``"auto"`` grows with the observation's width.
+    exploration_policy : str, callable or agent
+        See `explore`.
+    exploration_seconds : float, optional
+        Stop exploring after this long.
+    passthrough : channel numbers or Dict keys, optional
+        Left out of the fit, and handed on untouched.
+    seed : int or None
+        Seeds exploration and the fit, and nothing after them. The default is fixed, so that
+        wrappers on equal envs get equal features.
+    progress : bool
+        Whether to show a progress bar.
+    n_features, predictions, order, horizon, lag, expansion, relevance, basis, use_actions
+        See `FitSettings`.
+
+    Attributes
+    ----------
+    feature_model : FeatureModel
+
+    Examples
+    --------
+    >>> env = PFAObservationWrapper(gym.make("Pendulum-v1"), n_features=3, predictions=(1, 5))
+    >>> env.reset(seed=0)[0].shape
+    (9,)
+    """
+
+    method = "pfa"
+
+
+class SFAObservationWrapper(FeatureWrapper):
+    """`PFAObservationWrapper` with slow features in place of predictable ones."""
+
+    method = "sfa"
+
+
+def _as_json(arguments: dict[str, Any]) -> dict[str, Any] | None:
+    """Return the arguments as JSON would give them back, or None if one is an object."""
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, np.generic | np.ndarray):
+            return value.tolist()
+        return list(value) if isinstance(value, range) else os.fspath(value)
+
+    try:
+        return dict(json.loads(json.dumps(arguments, default=convert)))
+    except TypeError:
+        return None
