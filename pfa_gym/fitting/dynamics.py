@@ -1,0 +1,143 @@
+"""Which source drives which, and which ones actions move."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from pfa_gym.analysis.linalg import Array, Mask, inverse_root
+from pfa_gym.fitting.transitions import (
+    Transitions,
+    beyond_chance,
+    block_means,
+    explained,
+    standardised,
+    unexplained,
+)
+
+LEAST_EFFECT = 0.01
+"""The share of a source's prediction error that another must remove to count as driving it."""
+LEAST_LINEAR = 0.025
+_CHANCE = 25.0
+"""A χ² with two degrees of freedom passes this about four times in a million."""
+_BLUR = 0.1
+"""Sources are read as if with noise of this share of their step. Without any, a position's own
+past would hide that the velocity drives it."""
+_MOST_FACTORS = 16
+_RESPONSE = 0.1
+_STILL = 0.005
+_KEPT = 0.99
+_NARROW_START = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Dynamics:
+    """A linear model of the sources, seen as a graph.
+
+    Attributes
+    ----------
+    effects : ndarray of shape (m, m)
+        Entry (j, i) is the share of source i's prediction error that source j removes, given
+        all the others, or zero if that is negligible.
+    surprises : ndarray of shape (N, m)
+        The standardised prediction errors.
+    responsive : ndarray of bool
+        The sources whose prediction the current action clearly improves.
+    """
+
+    effects: Array
+    surprises: Array
+    responsive: Mask
+
+    @classmethod
+    def fit(cls, steps: Transitions, traces: Array) -> Self:
+        """Regress each source's next value on two rows of all sources and on the action traces."""
+        rows = steps.with_history
+        n, m = np.count_nonzero(rows), steps.now.shape[1]
+        blur = _BLUR**2 * np.mean((steps.after - steps.now) ** 2, axis=0) + 1e-8
+        design = np.hstack([steps.now, steps.earlier(steps.now), traces]) * rows[:, None]
+        gram = design.T @ design / n
+        gram[np.diag_indices(2 * m)] += np.tile(blur, 2)
+        root = inverse_root(gram)
+        inverse = root @ root.T
+        weights = inverse @ (design.T @ steps.after / n)
+        errors = steps.after * rows[:, None] - design @ weights
+        error_variances = np.sum(errors**2, axis=0) / n + blur
+
+        pairs = np.arange(m)[:, None] + [0, m]
+        uncertainty = inverse[pairs[:, :, None], pairs[:, None, :]]
+        removed = np.sum(weights[pairs] * np.linalg.solve(uncertainty, weights[pairs]), axis=1)
+        effects = removed / (removed + error_variances)
+        np.fill_diagonal(effects, 0.0)
+        effects[effects < max(LEAST_LINEAR, _CHANCE / n)] = 0.0
+        surprises = errors / np.sqrt(error_variances)
+        pushes = steps.actions.T @ (errors + design[:, 2 * m :] @ weights[2 * m :]) / n
+        responsive = np.sum(pushes**2, axis=0) > _RESPONSE * error_variances
+        effects = np.maximum(effects, _shared_shocks(steps, surprises, traces))
+        return cls(effects, surprises, responsive)
+
+    def product_effects(self, steps: Transitions, ranked: list[int], rest: Mask) -> Array:
+        """Return the effects between ``ranked`` sources and the ``rest`` that act by products.
+
+        An angle's sine, say, changes by its cosine times the angular velocity.
+        """
+        leading = ranked[:_MOST_FACTORS]
+        factors = np.hstack([standardised(steps.now[:, leading]), steps.actions])
+        others = standardised(unexplained(steps.now[:, rest], steps.now[:, ranked], steps.ones))
+        effects = np.zeros_like(self.effects)
+
+        inward = beyond_chance(block_means(others, self.surprises[:, ranked], factors), 5.0) ** 2
+        effects[np.ix_(rest, ranked)] = inward.max(axis=1)
+        means = block_means(steps.now[:, ranked], self.surprises[:, rest], factors)
+        effects[np.ix_(ranked, rest)] = np.max(beyond_chance(means, 5.0) ** 2, axis=1)
+        return np.where(effects < LEAST_EFFECT, 0.0, np.minimum(effects, 1.0))
+
+
+def _shared_shocks(steps: Transitions, surprises: Array, traces: Array) -> Array:
+    """Return the squared correlations between the sizes of the sources' prediction errors.
+
+    Parts of one body are all hard to predict at the same moments, such as a foot's touchdown.
+    """
+    rows = steps.with_history
+    given = traces[rows], np.abs(steps.actions[rows]), steps.ages[rows, None] == np.arange(1, 4)
+    sizes = standardised(unexplained(np.abs(surprises[rows]), *given))
+    shared = np.maximum(beyond_chance(block_means(sizes, sizes), 5.0), 0.0) ** 2
+    np.fill_diagonal(shared, 0.0)
+    return np.where(shared < 0.005, 0.0, shared)
+
+
+def moved_by_actions(steps: Transitions, traces: Array) -> Mask:
+    """Mark the sources whose steps the episode's actions explain to a clear degree."""
+    moves = steps.after - steps.now
+    both = np.hstack([moves, steps.now])
+    shares = explained(both, traces).var(axis=0) / (both.var(axis=0) + 1e-10)
+    of_step, of_level = np.split(shares - 2 * traces.shape[1] / len(steps), 2)
+    return np.asarray((of_step > 0.25) | ((of_step > 0.03) & (of_level > 0.1)))
+
+
+def accumulating(steps: Transitions) -> Mask:
+    """Mark the sources that keep what the actions add to them, as a free cart keeps its speed.
+
+    The decay is estimated with the previous row as instrument, since noise would exaggerate it.
+    """
+    rows = steps.with_history
+    window = np.hstack([steps.after, steps.now, steps.earlier(steps.now)])[rows]
+    given = np.hstack([steps.ones, steps.actions])[rows]
+    after, now, before = np.hsplit(unexplained(window, given), 3)
+    memory = np.mean(now * before, axis=0)
+    lasting = (memory > 0.5) & (np.mean(after * before, axis=0) > _KEPT * memory)
+    return np.asarray(lasting & (steps.now[steps.ages == 0].var(axis=0) < _NARROW_START))
+
+
+def constant_in_episodes(steps: Transitions) -> Mask:
+    """Mark the sources that, but for sensor noise, keep one value through each episode.
+
+    White noise scatters about an episode's mean by half the mean square of its steps. Anything
+    that moves, however slowly, scatters by more.
+    """
+    starts = np.flatnonzero(steps.ages == 0)
+    lengths = np.diff(starts, append=len(steps))
+    means = np.add.reduceat(steps.now, starts) / lengths[:, None]
+    scatter = np.mean((steps.now - np.repeat(means, lengths, axis=0)) ** 2, axis=0)
+    noise = np.mean((steps.after - steps.now) ** 2, axis=0) / 2
+    return np.asarray((scatter < _STILL + 1.2 * noise) & (noise < 0.25))

@@ -1,0 +1,86 @@
+"""What reward and termination depend on."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from pfa_gym.analysis.linalg import Array, Mask
+from pfa_gym.fitting.transitions import (
+    Transitions,
+    beyond_chance,
+    block_means,
+    explained,
+    standardised,
+    unexplained,
+)
+
+LEAST_EVENTS = 100
+"""An outcome can be judged by only if it left its usual value this often."""
+_LEAST_SHARE = 0.002
+_MOST_FACTORS = 12
+_KNOTS = (0.02, 0.1, 0.5, 0.8, 0.9, 0.95, 0.98)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """Reward and termination, less what the action alone explains, such as a cost of effort.
+
+    Attributes
+    ----------
+    values : ndarray of shape (N, n)
+        Standardised; one column for each outcome that is left varying.
+    frequent : bool
+        Whether any of them varied often enough to judge by.
+    """
+
+    values: Array
+    frequent: bool
+
+    @classmethod
+    def of(cls, steps: Transitions) -> Self:
+        """Take the outcomes of the transitions."""
+        outcomes = steps.outcomes - steps.outcomes[0]
+        left = unexplained(outcomes, steps.ones, steps.actions, _squares(steps.actions))
+        varying = left.std(axis=0) > 1e-5 * np.abs(outcomes).max(axis=0)
+        values = left[:, varying] / left[:, varying].std(axis=0)
+        # For an outcome that is zero but for k equal events, this ratio is about k.
+        events = np.abs(values - np.median(values, axis=0)).sum(axis=0) ** 2 / len(values)
+        return cls(values, bool(np.any(events >= LEAST_EVENTS)))
+
+    def left_by(self, steps: Transitions, ranked: list[int]) -> Array:
+        """Return what a quadratic model of the ``ranked`` sources and the action leaves."""
+        if not ranked:
+            return self.values
+        leading = np.hstack([steps.now[:, ranked[:_MOST_FACTORS]], steps.actions])
+        linear = steps.now[:, ranked], steps.after[:, ranked], steps.actions
+        fitted = explained(self.values, steps.ones, *linear, _squares(leading))
+        # Outcomes often switch at a threshold, which a bent line through the fit can follow.
+        knots = np.quantile(fitted, _KNOTS, axis=0)
+        return unexplained(self.values, steps.ones, fitted, *np.maximum(fitted, knots[:, None]))
+
+    def effects(self, steps: Transitions, ranked: list[int], rest: Mask) -> Array:
+        """Return the share of an outcome's variance that each of the ``rest`` would add.
+
+        A source may act alone, by its step, or times an action or any source.
+        """
+        left = self.left_by(steps, ranked)
+        known = steps.ones, steps.now[:, ranked]
+        others = standardised(unexplained(steps.now[:, rest], *known))
+        moves = standardised(unexplained((steps.after - steps.now)[:, rest], *known, steps.actions))
+        factors = np.hstack([steps.ones, steps.actions, steps.now[:, ranked], others])
+        shares = np.max(beyond_chance(block_means(left, others, factors), 5.0) ** 2, axis=(0, 1))
+        by_step = np.max(beyond_chance(block_means(left, moves), 5.0) ** 2, axis=0)
+        effects = np.zeros(len(rest))
+        effects[rest] = np.maximum(shares, by_step)
+        return np.where(effects < _LEAST_SHARE, 0.0, np.minimum(effects, 1.0))
+
+    def reward_choices(self, steps: Transitions, ranked: list[int]) -> bool:
+        """Say whether the best action depends on the ``ranked`` sources, as it does on a cue."""
+        means = block_means(self.values, steps.now[:, ranked], steps.actions)
+        return bool(np.any(beyond_chance(means, 5.0) ** 2 > _LEAST_SHARE))
+
+
+def _squares(columns: Array) -> Array:
+    first, second = np.triu_indices(columns.shape[1])
+    return columns[:, first] * columns[:, second]

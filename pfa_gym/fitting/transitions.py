@@ -1,0 +1,129 @@
+"""Rollouts as one table of transitions, and the test of dependence that is run on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfa_gym.analysis.linalg import Array, Mask, inverse_root, regress
+from pfa_gym.fitting.rollouts import Rollout
+
+_BLOCKS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Transitions:
+    """One row for each step, in time order.
+
+    Attributes
+    ----------
+    now, after : ndarray of shape (N, m)
+        The signal before and after the step.
+    actions : ndarray of shape (N, a)
+        White and mean-free.
+    outcomes : ndarray of shape (N, 2)
+        The reward, and 1 where the step was terminal.
+    ages : ndarray of shape (N,)
+        The step's position in its episode.
+    """
+
+    now: Array
+    after: Array
+    actions: Array
+    outcomes: Array
+    ages: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, rollouts: Sequence[Rollout]) -> Self:
+        """Join the rollouts."""
+        actions = np.concatenate([rollout.actions for rollout in rollouts], dtype=np.float64)
+        lengths = np.array([len(rollout) for rollout in rollouts])
+        outcomes = np.zeros((len(actions), 2))
+        outcomes[:, 0] = np.concatenate([rollout.rewards for rollout in rollouts])
+        outcomes[lengths.cumsum() - 1, 1] = [rollout.terminated for rollout in rollouts]
+        return cls(
+            np.concatenate([rollout.observations[:-1] for rollout in rollouts]),
+            np.concatenate([rollout.observations[1:] for rollout in rollouts]),
+            whitened(actions),
+            outcomes,
+            np.arange(len(actions)) - np.repeat(lengths.cumsum() - lengths, lengths),
+        )
+
+    def __len__(self) -> int:
+        return len(self.now)
+
+    def project(self, matrix: Array) -> Self:
+        """Return the transitions of ``signal @ matrix``."""
+        return replace(self, now=self.now @ matrix, after=self.after @ matrix)
+
+    def earlier(self, values: Array) -> Array:
+        """Return each row's predecessor in its episode; a first row stands for its own."""
+        return values[np.arange(len(self)) - (self.ages > 0)]
+
+    @cached_property
+    def with_history(self) -> Mask:
+        """The rows that have a predecessor, or all rows if episodes are too short to be choosy."""
+        later = self.ages > 0
+        return later if later.mean() > 1 / 3 else np.ones_like(later)
+
+    @cached_property
+    def ones(self) -> Array:
+        """A column of ones."""
+        return np.ones((len(self), 1))
+
+
+def whitened(columns: Array) -> Array:
+    """Return white, mean-free columns with the same span."""
+    centred = columns - columns[0]  # exactly zero where a column is constant
+    centred -= centred.mean(axis=0)
+    return centred @ inverse_root(centred.T @ centred / len(centred))
+
+
+def standardised(columns: Array) -> Array:
+    """Scale each column to a mean square of one; one that is only rounding error, to zero."""
+    size = np.sqrt(np.mean(columns**2, axis=0))
+    return np.asarray(columns * np.where(size > 1e-6, 1 / np.maximum(size, 1e-6), 0.0))
+
+
+def explained(targets: Array, *predictors: Array) -> Array:
+    """Return the least-squares fit of the targets from the predictors."""
+    design = np.hstack(predictors)
+    return design @ regress(design.T @ design, design.T @ targets)
+
+
+def unexplained(targets: Array, *predictors: Array) -> Array:
+    """Return what least squares on the predictors leaves of the targets."""
+    return targets - explained(targets, *predictors)
+
+
+def products(left: Array, right: Array) -> Array:
+    """Multiply each column of ``left`` with each of ``right``."""
+    return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
+
+
+def block_means(left: Array, right: Array, factors: Array | None = None) -> Array:
+    """Average products of columns within each of a few long stretches of time.
+
+    Returns shape (blocks, left, right), or (blocks, left, factors, right) for triple products.
+    Neighbouring steps are far from independent. Long stretches nearly are, so their scatter
+    gives honest standard errors.
+    """
+    means = []
+    for start, stop in pairwise(np.linspace(0, len(left), _BLOCKS + 1).astype(int)):
+        part = left[start:stop]
+        if factors is not None:
+            part = products(part, factors[start:stop])
+        means.append(part.T @ right[start:stop] / (stop - start))
+    shape = [left.shape[1], *(() if factors is None else factors.shape[1:]), right.shape[1]]
+    return np.reshape(means, (_BLOCKS, *shape))
+
+
+def beyond_chance(means: Array, standard_errors: float) -> Array:
+    """Average `block_means` over the blocks; give zero where chance could explain the result."""
+    mean = means.mean(axis=0)
+    error = means.std(axis=0, ddof=1) / np.sqrt(len(means))
+    return np.where(np.abs(mean) > standard_errors * error, mean, 0.0)
