@@ -10,6 +10,8 @@ from pfa_gym.fitting.dynamics import Dynamics, accumulating, constant_in_episode
 from pfa_gym.fitting.outcomes import Outcomes
 from pfa_gym.fitting.transitions import Transitions
 
+_STRONGEST = 0.7
+
 
 class Role(StrEnum):
     """Why a direction is kept or dropped, from the strongest claim to a place to the weakest."""
@@ -94,12 +96,12 @@ class _Task:
             before = len(self.ranked)
             effects = self.outcomes.effects(self.steps, self.ranked, self.rest)
             for source in np.argsort(-effects):
-                if effects[source] > 0.7 * effects.max():
+                if effects[source] > _STRONGEST * effects.max():
                     self._add(int(source), Role.OUTCOME, effects[source])
             self._follow_links()
             if self.ranked and self.rest.any():
                 found = self.dynamics.product_effects(self.steps, self.ranked, self.rest)
-                self.effects = np.maximum(self.effects, found)
+                self.effects = np.maximum(self.effects, found * (found > _STRONGEST * found.max()))
                 self._follow_links()
             if len(self.ranked) == before:
                 return
