@@ -1,0 +1,49 @@
+"""Training agents on predictable features, and comparing representations.
+
+Names load on first use, so importing this package loads neither torch nor matplotlib.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pfa_agents.extras import require
+
+if TYPE_CHECKING:
+    from pfa_agents.comparison.curves import plot_curves as plot_curves
+    from pfa_agents.comparison.engine import compare as compare
+    from pfa_agents.comparison.report import Report as Report
+    from pfa_agents.comparison.tables import table as table
+    from pfa_agents.comparison.tables import write_csv as write_csv
+    from pfa_agents.evaluation import evaluate as evaluate
+    from pfa_agents.experiments import Experiment as Experiment
+    from pfa_agents.representations import REPRESENTATIONS as REPRESENTATIONS
+    from pfa_agents.tasks import MIXED as MIXED
+    from pfa_agents.tasks import Task as Task
+    from pfa_agents.training import train as train
+
+_MODULES = {
+    "MIXED": "tasks",
+    "REPRESENTATIONS": "representations",
+    "Experiment": "experiments",
+    "Report": "comparison.report",
+    "Task": "tasks",
+    "compare": "comparison.engine",
+    "evaluate": "evaluation",
+    "plot_curves": "comparison.curves",
+    "table": "comparison.tables",
+    "train": "training",
+    "write_csv": "comparison.tables",
+}
+_NEED_AGENTS_EXTRA = ("evaluate", "train")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name in _NEED_AGENTS_EXTRA:
+        require("stable_baselines3", f"{__name__}.{name}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULES)

@@ -1,0 +1,114 @@
+"""The observations that predictable features are compared with."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.wrappers import FlattenObservation, FrameStackObservation, TransformObservation
+from numpy.typing import NDArray
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from pfa_agents.tasks import flattened
+from pfa_gym.analysis.stages import Linear
+
+Env = gym.Env[Any, Any]
+Series = Sequence[NDArray[np.float64]]
+
+
+def true_state(env: Env) -> Env:
+    """Observe ``info["state"]`` if the env reports it, and else the env's own observation."""
+    state = reported_state(env)
+    return flattened(env) if state is None else _ReportedState(env, state.size)
+
+
+def reported_state(env: Env) -> NDArray[np.float32] | None:
+    """Reset `env` and return its ``info["state"]``, if that is an array."""
+    state = env.reset(seed=0)[1].get("state")
+    return state.astype(np.float32) if isinstance(state, np.ndarray) else None
+
+
+def frame_stack(env: Env) -> Env:
+    """Observe the last four observations."""
+    return FlattenObservation(FrameStackObservation(flattened(env), 4))
+
+
+def differences(env: Env) -> Env:
+    """Observe the observation and its change over the last step."""
+    width = gym.spaces.flatdim(env.observation_space)
+
+    def subtract(frames: NDArray[Any]) -> NDArray[np.float32]:
+        before, now = frames.astype(np.float32)
+        return np.concatenate([now, now - before])
+
+    stacked = FrameStackObservation(flattened(env), 2)
+    return TransformObservation(stacked, subtract, _vectors(2 * width))
+
+
+def projected(env: Env, projection: Linear, sensed: NDArray[np.int_]) -> Env:
+    """Observe a projection of the `sensed` channels, followed by the others, such as a goal."""
+    width = gym.spaces.flatdim(env.observation_space)
+    others, n_features = np.setdiff1d(np.arange(width), sensed), projection.matrix.shape[1]
+    mean, matrix = np.zeros(width), np.zeros((width, n_features + len(others)))
+    mean[sensed], matrix[sensed, :n_features] = projection.mean, projection.matrix
+    matrix[others, n_features:] = np.eye(len(others))
+    whole = Linear(mean, matrix)
+    return TransformObservation(
+        flattened(env), lambda row: whole(row).astype(np.float32), _vectors(matrix.shape[1])
+    )
+
+
+def random_projection(series: Series, n_features: int, seed: int) -> Linear:
+    """Return a Gaussian random projection. Only the width of `series` matters."""
+    width = series[0].shape[1]
+    matrix = np.random.default_rng(seed).standard_normal((width, n_features)) / np.sqrt(width)
+    return Linear(mean=np.zeros(width), matrix=matrix)
+
+
+def pca(series: Series, n_features: int, seed: int) -> Linear:
+    """Return scikit-learn's principal components."""
+    rows = np.concatenate(series)
+    fitted = PCA(n_features, svd_solver="covariance_eigh", random_state=seed).fit(rows)
+    return _tabulate(fitted.transform, rows.mean(axis=0))
+
+
+def sklearn_sfa(series: Series, n_features: int, seed: int) -> Linear:
+    """Return the slow features of ``sklearn-sfa``, with no difference taken across episodes."""
+    from sksfa import SFA
+
+    rows = np.concatenate(series)
+    # Its episode-wise solver needs a covariance of full rank.
+    full_rank = PCA(1 - 1e-9, svd_solver="covariance_eigh", random_state=seed)
+    reduce = make_pipeline(StandardScaler(), full_rank).fit(rows).transform
+    sfa = SFA(n_features)
+    starts = np.cumsum([len(episode) for episode in series])[:-1]
+    for episode in np.split(reduce(rows), starts):
+        sfa.partial(episode)
+    return _tabulate(lambda inputs: sfa.transform(reduce(inputs)), rows.mean(axis=0))
+
+
+def _tabulate(transform: Callable[[Any], Any], mean: NDArray[np.float64]) -> Linear:
+    """Return a centring transform as a matrix, sparing each step scikit-learn's input checks."""
+    return Linear(mean=mean, matrix=transform(mean + np.eye(len(mean))))
+
+
+def _vectors(width: int) -> gym.spaces.Box:
+    return gym.spaces.Box(-np.inf, np.inf, (width,), np.float32)
+
+
+class _ReportedState(gym.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: Env, width: int) -> None:
+        super().__init__(env)
+        self.observation_space = _vectors(width)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        _, info = self.env.reset(seed=seed, options=options)
+        return info["state"].astype(np.float32).ravel(), info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        _, reward, terminated, truncated, info = self.env.step(action)
+        return info["state"].astype(np.float32).ravel(), reward, terminated, truncated, info

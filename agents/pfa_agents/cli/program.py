@@ -1,0 +1,55 @@
+"""Running a command-line program so that a mistake gets one line and no traceback."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+Command = Callable[[argparse.Namespace], None]
+
+
+class Parser(argparse.ArgumentParser):
+    """An argument parser that reports a mistake in one line, and runs a command."""
+
+    def __init__(self, **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self.add_argument(
+            "--traceback",
+            action="store_true",
+            default=argparse.SUPPRESS,
+            help="show where an error came from",
+        )
+
+    def error(self, message: str) -> NoReturn:
+        """Exit with status 2."""
+        self.exit(2, f"{self.prog}: error: {_one_line(message)} (see --help)\n")
+
+    def run(self, command: Command, arguments: Sequence[str] | None = None) -> None:
+        """Parse the arguments and call `command`. An error exits with status 1."""
+        options = self.parse_args(arguments)
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = self._show_warning
+                command(options)
+        except KeyboardInterrupt:
+            self.exit(130, f"{self.prog}: interrupted\n")
+        except Exception as error:
+            if "traceback" in options:
+                raise
+            self.exit(1, f"{self.prog}: error: {_describe(error)}\n")
+
+    def _show_warning(self, message: Warning | str, *where: Any, **more: Any) -> None:
+        print(f"{self.prog}: warning: {_one_line(str(message))}", file=sys.stderr)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, LookupError) or not str(error):  # these say little without their type
+        return f"{error!r} (--traceback shows where)"
+    return _one_line(str(error))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,82 @@
+"""The options and the output of every program that compares representations."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pfa_agents.comparison.engine import compare
+from pfa_agents.comparison.report import Report
+from pfa_agents.comparison.tables import file_stem, table, write_csv
+from pfa_agents.experiments import Experiment, Run
+
+
+def add_running_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say where runs are trained and kept."""
+    add = parser.add_argument_group("running").add_argument
+    add("--folder", type=user_path, default="runs", help="where results go (default: runs)")
+    add("--jobs", type=count, default=-1, help="local processes (default: one for each core)")
+    add("--scheduler", metavar="ADDRESS", help="train on this Dask scheduler's workers instead")
+    add("--refit", action="store_true", help="fit again; retrain runs whose features changed")
+    add("--redo", action="store_true", help="delete these runs' stored results first")
+
+
+def run_experiments(
+    experiments: Sequence[Experiment],
+    options: argparse.Namespace,
+    select: Callable[[Run], bool] = lambda run: True,
+) -> list[Report]:
+    """Call `compare` as the running options say."""
+    return compare(
+        experiments,
+        options.folder,
+        jobs=options.jobs,
+        scheduler=options.scheduler,
+        select=select,
+        refit=options.refit,
+        redo=options.redo,
+    )
+
+
+def publish(report: Report, folder: Path) -> None:
+    """Print the report's table, and write its CSV file and its plot."""
+    from pfa_agents.comparison.curves import plot_curves
+
+    print(table(report), end="\n\n")
+    if report.results:
+        stem = folder / file_stem(report)
+        write_csv(report, f"{stem}.csv")
+        plot_curves(report).savefig(f"{stem}.png")
+        print(f"Wrote {stem}.csv and {stem}.png", end="\n\n")
+
+
+def raise_failures(reports: Sequence[Report], options: argparse.Namespace) -> None:
+    """Raise an error if any run failed."""
+    failures = [failure for report in reports for failure in report.failures.values()]
+    if not failures:
+        return
+    if "traceback" in options:
+        print(*{failure.details for failure in failures}, sep="\n", file=sys.stderr)
+    raise RuntimeError(
+        f"{len(failures)} of the runs failed. The others are stored, and the same command tries "
+        f"only these again. The first: {failures[0].message}"
+    )
+
+
+def count(text: str) -> int:
+    """Read a positive whole number, which may be written as 80000, 80,000, 8e4 or 80k.
+
+    Examples
+    --------
+    >>> [count(text) for text in ("12", "80,000", "8e4", "80k", "1.5M")]
+    [12, 80000, 80000, 80000, 1500000]
+    """
+    number = float(text.lower().replace(",", "").replace("k", "e3").replace("m", "e6"))
+    if number < 1 or not number.is_integer():
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text}")
+    return int(number)
+
+
+def user_path(text: str) -> Path:
+    """Read a path, which may start with ``~``."""
+    return Path(text).expanduser()

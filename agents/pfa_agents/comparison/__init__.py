@@ -1,0 +1,1 @@
+"""The engine under every comparison: scheduling, storing, summarising and reporting runs."""

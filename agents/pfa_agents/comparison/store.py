@@ -1,0 +1,44 @@
+"""Finished runs on disk: one JSON file each, named by a digest of all its settings."""
+
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+from pfa_agents.experiments import Run
+from pfa_agents.results import Result
+from pfa_agents.tasks import as_json
+from pfa_gym.storage import replacing
+
+
+class Store:
+    """The results under `folder`."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self._folder = Path(folder).expanduser() / "results"
+        self._folder.mkdir(parents=True, exist_ok=True)
+
+    def path(self, run: Run) -> Path:
+        """Return the file that holds this run's result once it has finished."""
+        env = slug(run.task.env_id.rpartition(":")[2])
+        return self._folder / f"{env}-{run.representation}-{run.seed}-{run.key}.json"
+
+    def load(self, run: Run) -> Result | None:
+        """Return the run's result, or None if it has not finished."""
+        path = self.path(run)
+        if not path.exists():
+            return None
+        try:
+            return Result(**json.loads(path.read_bytes())["result"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(f"{path} is damaged. Delete it to have its run redone.") from error
+
+    def save(self, run: Run, result: Result) -> None:
+        """Write the result whole or not at all."""
+        with replacing(self.path(run)) as file:
+            file.write(as_json({"settings": run.settings(), "result": asdict(result)}).encode())
+
+
+def slug(text: str) -> str:
+    """Return `text` as part of a file's name."""
+    return re.sub(r"[\W_]+", "-", text.lower()).strip("-")[:80]

@@ -1,0 +1,98 @@
+"""Training runs through joblib, so that a run which fails takes no other with it."""
+
+import threading
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from threadpoolctl import threadpool_limits
+
+from pfa_agents.experiments import Run
+from pfa_agents.extras import require
+from pfa_agents.representations import prepare
+from pfa_agents.results import Result
+
+CONNECT_TIMEOUT = 10  # seconds
+
+# Stable-Baselines3 draws from global generators, and a Dask worker may have several threads.
+_ONE_RUN_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run to train, unless its features turn out to have the fingerprint `unless`."""
+
+    run: Run
+    unless: str | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a run has no result: one line, and the whole traceback."""
+
+    message: str
+    details: str
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        """Describe an exception."""
+        message = " ".join(f"{type(error).__name__}: {error}".split())
+        return cls(message, "".join(traceback.format_exception(error)))
+
+
+Outcome = Result | Failure | None
+
+
+@contextmanager
+def workers(jobs: int, scheduler: str | None) -> Iterator[None]:
+    """Send joblib's work to `jobs` local processes, or to the Dask scheduler at that address."""
+    if scheduler is None:
+        with parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1):
+            yield
+        return
+    require("distributed", "A Dask scheduler")
+    from distributed import Client
+
+    client = Client(scheduler, timeout=CONNECT_TIMEOUT)  # type: ignore[no-untyped-call]
+    with client, parallel_config("dask", n_jobs=-1):
+        yield
+
+
+def outcomes(jobs: Mapping[str, Job], progress: bool) -> Iterator[tuple[str, Outcome]]:
+    """Yield each job's key and outcome as it ends. The outcome is None if it was not needed."""
+    pending = dict(jobs)
+    progress = progress and effective_n_jobs(None) == 1
+    while pending:
+        try:
+            for key, outcome in _in_parallel(pending, progress):
+                del pending[key]
+                yield key, outcome
+        except Exception:
+            # A worker died, and joblib cannot tell of which job. The oldest goes alone.
+            key = next(iter(pending))
+            try:
+                yield from _in_parallel({key: pending.pop(key)}, progress)
+            except Exception as error:
+                yield key, Failure.of(error)
+
+
+def _in_parallel(jobs: Mapping[str, Job], progress: bool) -> Iterator[tuple[str, Outcome]]:
+    parallel = Parallel(return_as="generator_unordered", batch_size=1)
+    yield from parallel([delayed(_work)(key, job, progress) for key, job in jobs.items()])
+
+
+def _work(key: str, job: Job, progress: bool) -> tuple[str, Outcome]:
+    try:
+        from pfa_agents.training import train_run
+
+        with _ONE_RUN_AT_A_TIME, threadpool_limits(1):
+            inputs = prepare(job.run)
+            if inputs.fingerprint == job.unless:
+                return key, None
+            trained = train_run(job.run, inputs, progress)
+            trained.env.close()
+            return key, trained.result
+    except Exception as error:
+        return key, Failure.of(error)

@@ -1,0 +1,129 @@
+"""What an agent can be given to observe, and the exploration and fit behind each choice."""
+
+import json
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+
+from pfa_agents import baselines
+from pfa_agents.tasks import Task, as_json, flattened
+from pfa_gym import Episodes, FeatureModel, FitSettings, explore
+from pfa_gym.fitting import check_size, default_exploration_steps
+from pfa_gym.layout import Layout
+from pfa_gym.model import digest
+
+if TYPE_CHECKING:
+    from pfa_agents.experiments import Experiment, Run
+
+REPRESENTATIONS = {
+    "state": "True state",
+    "raw": "Raw",
+    "frame-stack": "Last 4 observations",
+    "differences": "Plain differences",
+    "random-projection": "Random projection",
+    "pca": "PCA",
+    "sklearn-sfa": "sklearn-sfa",
+    "sfa-no-relevance": "SFA, no relevance",
+    "sfa": "SFA",
+    "pfa-no-relevance": "PFA, no relevance",
+    "pfa-no-actions": "PFA, no actions",
+    "pfa-no-predictions": "PFA, no predictions",
+    "pfa": "PFA",
+}
+"""Each representation's name, and its label in tables and plots."""
+
+_WRAPPERS = {
+    "state": baselines.true_state,
+    "raw": flattened,
+    "frame-stack": baselines.frame_stack,
+    "differences": baselines.differences,
+}
+_PROJECTIONS = {
+    "random-projection": baselines.random_projection,
+    "pca": baselines.pca,
+    "sklearn-sfa": baselines.sklearn_sfa,
+}
+_MODELS: dict[str, dict[str, Any]] = {
+    "sfa-no-relevance": {"method": "sfa", "relevance": False},
+    "sfa": {"method": "sfa"},
+    "pfa-no-relevance": {"method": "pfa", "relevance": False},
+    "pfa-no-actions": {"method": "pfa", "use_actions": False},
+    "pfa-no-predictions": {"method": "pfa", "predictions": ()},
+    "pfa": {"method": "pfa"},
+}
+FITTED = (*_PROJECTIONS, *_MODELS)
+"""The representations that depend on a fit. Projections take their width from PFA's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """A representation, ready for use: a wrapper for each env, and perhaps a model to follow."""
+
+    wrap: Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]] = lambda env: env
+    feature_model: FeatureModel | None = None
+    n_features: int | None = None
+    exploration_steps: int = 0
+    fingerprint: str = ""
+
+
+def prepare(run: "Run", progress: bool = False) -> Inputs:
+    """Explore and fit as far as the run's representation needs.
+
+    A process remembers its latest exploration and fits, which the runs of one seed share.
+    """
+    name, experiment = run.representation, run.experiment
+    if name in _WRAPPERS:
+        return Inputs(_WRAPPERS[name])
+    episodes = _explored(run.task, exploration_steps(experiment), run.seed, progress)
+    keywords = {**experiment.fit_kwargs, **_MODELS.get(name, _MODELS["pfa"]), "seed": run.seed}
+    model = _fitted(episodes, as_json(keywords))
+    if name in _MODELS:
+        return Inputs(
+            feature_model=model,
+            n_features=model.n_features,
+            exploration_steps=episodes.n_steps,
+            fingerprint=model.fingerprint,
+        )
+    sensed = model.layout.sensed
+    series = [rows[:, sensed].astype(np.float64) for rows in episodes.observations]
+    projection = _PROJECTIONS[name](series, min(model.n_features, len(sensed)), run.seed)
+    return Inputs(
+        partial(baselines.projected, projection=projection, sensed=sensed),
+        n_features=projection.matrix.shape[1],
+        exploration_steps=0 if name == "random-projection" else episodes.n_steps,
+        fingerprint=digest(projection.matrix),
+    )
+
+
+def exploration_steps(experiment: "Experiment") -> int:
+    """Return how many steps a wrapper would explore, having checked that they can be fitted."""
+    keywords = dict(experiment.fit_kwargs)
+    width = len(
+        Layout(_observation_space(experiment.task), keywords.pop("passthrough", None)).sensed
+    )
+    given = experiment.exploration_steps
+    steps = default_exploration_steps(width) if given == "auto" else given
+    check_size(width, steps, FitSettings(**keywords))
+    return steps
+
+
+@lru_cache
+def _observation_space(task: Task) -> gym.Space[Any]:
+    with closing(task.make()) as env:
+        return env.observation_space
+
+
+@lru_cache(maxsize=1)
+def _explored(task: Task, steps: int, seed: int, progress: bool) -> Episodes:
+    with closing(task.make()) as env:
+        return explore(env, steps, seed=seed, progress=progress)
+
+
+@lru_cache(maxsize=len(_MODELS))
+def _fitted(episodes: Episodes, keywords: str) -> FeatureModel:
+    return FeatureModel.fit(episodes, **json.loads(keywords))

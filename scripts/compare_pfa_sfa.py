@@ -1,0 +1,37 @@
+"""Compare PPO on raw, PCA, SFA, PFA and true-state observations of the two simulators.
+
+With no options, these are the runs of the learning benchmark's lane and rooms suites.
+"""
+
+import argparse
+from dataclasses import replace
+
+from pfa_agents.cli.program import Parser
+from pfa_agents.cli.running import (
+    add_running_options,
+    count,
+    publish,
+    raise_failures,
+    run_experiments,
+)
+from pfa_agents.presets import SIMULATORS
+
+
+def main(options: argparse.Namespace) -> None:
+    budget = {"steps": options.steps, "raw_limit": 0} if options.steps else {}
+    experiments = [
+        replace(SIMULATORS[name], seeds=range(options.seeds), **budget) for name in options.env
+    ]
+    reports = run_experiments(experiments, options)
+    for report in reports:
+        publish(report, options.folder)
+    raise_failures(reports, options)
+
+
+if __name__ == "__main__":
+    parser = Parser(description=__doc__)
+    parser.add_argument("--env", nargs="+", choices=SIMULATORS, default=list(SIMULATORS))
+    parser.add_argument("--seeds", type=count, default=5, help="how many (default: 5)")
+    parser.add_argument("--steps", type=count, help="for every run, exploration included")
+    add_running_options(parser)
+    parser.run(main)
