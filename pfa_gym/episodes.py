@@ -1,6 +1,6 @@
 """Recorded experience, with the spaces that it came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
@@ -179,11 +179,7 @@ def _rows(flatten: Flattener, values: Any, episode: int) -> AnyArray:
         raise ValueError(
             f"Episode {episode} is one number. Give a list with one array per episode."
         )
-    if isinstance(values, list) and values and isinstance(values[0], Mapping | tuple):
-        rows = np.concatenate([flatten(value, dtype=float) for value in values])
-    else:
-        rows = flatten(values, flatten.count(values), float)
-    flatten.require_finite(rows, f"at step {{row}} of episode {episode}")
+    rows = flatten.batch(values, f"at step {{row}} of episode {episode}")
     narrow = rows.astype(flatten.dtype)
     if flatten.dtype.kind != "f" and (narrow != rows).any():
         raise ValueError(

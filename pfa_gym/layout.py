@@ -23,7 +23,7 @@ class FeatureSpace(spaces.Box):
     """
 
     def __init__(self, low: AnyArray, high: AnyArray, fingerprint: str) -> None:
-        super().__init__(low.astype(np.float32), high.astype(np.float32))
+        super().__init__(low.astype(np.float32), high.astype(np.float32), dtype=np.float32)
         self.fingerprint = fingerprint
 
     def __eq__(self, other: object) -> bool:

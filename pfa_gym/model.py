@@ -135,13 +135,9 @@ class FeatureModel:
         The batch is an array, or a dict or tuple of arrays, as a vector env gives it; or flat rows,
         as `Episodes` holds them. Predictions need history, so only the wrappers give those.
         """
-        flatten = self.layout.flatten
-        if isinstance(observations, np.ndarray) and observations.shape[1:] == (flatten.width,):
-            rows = observations
-        else:
-            rows = flatten(observations, flatten.count(observations), float)
-        flatten.require_finite(rows, "in row {row}")
-        chunks = np.array_split(rows, min(rows.size // _CHUNK_VALUES, len(rows) - 1) + 1 or 1)
+        rows = self.layout.flatten.batch(observations, "in row {row}")
+        size = max(_CHUNK_VALUES // rows.shape[1], 1)
+        chunks = np.split(rows, range(size, len(rows), size))
         return np.concatenate([self._features(chunk) for chunk in chunks], dtype=np.float32)
 
     def check_spaces(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
@@ -256,7 +252,8 @@ def digest(content: Any) -> str:
 def _frozen(record: Fitted) -> Fitted:
     """Copy the arrays as read-only and in C order, so that a loaded model rounds as this one."""
     values = {field.name: getattr(record, field.name) for field in fields(record)}
-    arrays = {name: v.copy(order="C") for name, v in values.items() if isinstance(v, np.ndarray)}
-    for array in arrays.values():
-        array.setflags(write=False)
-    return replace(record, **arrays)
+    for name, value in values.items():
+        if isinstance(value, np.ndarray):
+            values[name] = value.copy(order="C")
+            values[name].setflags(write=False)
+    return replace(record, **values)

@@ -1,8 +1,10 @@
 """Gymnasium spaces as rows of numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,8 @@ from numpy.typing import NDArray
 
 AnyArray = NDArray[Any]
 KeyPath = tuple[str | int, ...]
+_ONE = ((), (1,))
+"""The shapes of a single number."""
 
 
 def leaves(space: Space[Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, Space[Any]]]:
@@ -53,9 +57,7 @@ class Part:
 
     def write(self, value: Any, rows: AnyArray, name: str) -> None:
         """Write this part of one value, or of a batch, into its columns of ``rows``."""
-        for key in self.path:
-            value = value[key]
-        value = np.asarray(value)
+        value = np.asarray(reduce(getitem, self.path, value))
         if value.size != len(rows) * len(self.low):
             raise ValueError(
                 f"The {name}{subscripts(self.path)} has shape {value.shape}, which is not "
@@ -101,6 +103,7 @@ class Flattener:
         numbers = [part.space.dtype for part in self.parts if part.firsts is None]
         self.dtype = np.result_type(np.uint8, *numbers)
         self.is_array = [(part.path, part.firsts is None) for part in self.parts] == [((), True)]
+        self._flat_shapes = {(self.width,), *[space.shape] * self.is_array}
 
     def __call__(self, value: Any, n: int = 1, dtype: Any = None) -> AnyArray:
         """Return one value, or a batch of ``n``, as new rows of shape (n, width)."""
@@ -113,11 +116,26 @@ class Flattener:
         for part in self.parts:
             part.write(value, rows, self.name)
 
-    def count(self, batch: Any) -> int:
-        """Return how many values a batch holds."""
-        for key in self.parts[0].path:
-            batch = batch[key]
-        return len(batch)
+    def batch(self, values: Any, where: str) -> AnyArray:
+        """Return any number of values as finite rows, losing no precision.
+
+        They come as a vector env batches them, as a list of single values, or already flat.
+        """
+        if isinstance(values, np.ndarray) and values.shape[1:] in self._flat_shapes:
+            rows = values.reshape(len(values), self.width)
+        elif isinstance(values, list) and values and isinstance(values[0], Mapping | tuple):
+            rows = np.concatenate([self(value, dtype=float) for value in values])
+        else:
+            first = reduce(getitem, self.parts[0].path, values)
+            if np.shape(first)[1:] != (shape := self.parts[0].space.shape) and shape not in _ONE:
+                raise ValueError(
+                    f"Expected a batch of {self.name}s of shape {shape} each, and got an array of "
+                    f"shape {np.shape(first)}. A batch of one is [{self.name}]."
+                )
+            rows = self(values, len(np.atleast_1d(first)), float)
+        if rows.dtype.kind == "f":
+            self.require_finite(rows, where)
+        return rows
 
     def bounds(self) -> tuple[AnyArray, AnyArray]:
         """Return the least and the greatest value of every column."""
@@ -154,6 +172,6 @@ def _part(path: KeyPath, space: Any, start: int) -> Part:
         columns = slice(start, int(ends[-1]))
         return Part(path, space, columns, low, low + options - 1, ends - options)
     size = prod(space.shape)
-    low, high = (space.low, space.high) if isinstance(space, spaces.Box) else (0, 1)
-    low, high = (np.broadcast_to(each, space.shape).ravel().astype(float) for each in (low, high))
+    bounds = (space.low, space.high) if isinstance(space, spaces.Box) else (0, 1)
+    low, high = (np.broadcast_to(each, space.shape).ravel().astype(float) for each in bounds)
     return Part(path, space, slice(start, start + size), low, high, None)

@@ -1,6 +1,8 @@
 """The history of N envs, from which every wrapper gets its output."""
 
 import warnings
+from collections.abc import Sequence
+from functools import cached_property
 from math import inf
 from typing import Any
 
@@ -12,7 +14,8 @@ from pfa_gym.analysis.stages import Clip, Linear, apply_stages
 from pfa_gym.model import FeatureModel
 from pfa_gym.spaces import AnyArray, Flattener
 
-Rows = AnyArray | list[int] | slice
+Rows = AnyArray | slice | int
+_ALL = slice(None)
 
 
 class ChannelMovedWarning(UserWarning):
@@ -35,17 +38,17 @@ class FeatureStream:
 
     def __init__(self, model: FeatureModel, n: int = 1) -> None:
         self._model, self._n = model, n
-        self._layout = layout = model.layout
-        self._see, self._act = layout.flatten, Flattener(model.action_space, "action")
+        self._see, self._act = model.layout.flatten, Flattener(model.action_space, "action")
         self._steps = 0
         self._started = self._broken = False
+        self._place = " in env {row}" if n > 1 else ""
 
         forecast, n_features = model.forecast, model.n_features
         self._uses_actions = bool(forecast.weights[:, n_features:].any())
         n_actions = self._act.width if self._uses_actions else 0
         block = n_actions + n_features
         end = 1 + forecast.depth * block
-        self._state = np.ones((end + len(forecast.offset) + len(layout.passed), n))
+        self._state = np.ones((end + len(forecast.offset) + len(model.layout.passed), n))
         self._history = self._state[1:end].reshape(forecast.depth, block, n)
         flat = self._history.reshape(-1)
         self._older, self._newer = flat[: -block * n], flat[block * n :]
@@ -56,23 +59,31 @@ class FeatureStream:
         order = np.r_[n_features : n_features + n_actions, :n_features]
         weights = forecast.weights[::-1, order].reshape(end - 1, len(forecast.offset))
         self._forecast = np.vstack([forecast.offset, weights]).T.copy()
-        self._resting = forecast.resting_action[:n_actions, None]
+        self._resting = np.tile(forecast.resting_action[:n_actions, None], n)
 
         self._action = np.zeros((self._act.width, n))
         self._action_rows = self._action.T
         self._low, self._high = (np.tile(bound[:, None], n) for bound in self._act.bounds())
-        self._choice = (
-            model.action_space if isinstance(model.action_space, spaces.Discrete) else None
-        )
-        self._options = {}
-        if self._choice is not None and n == 1:
-            self._options = {int(self._choice.start) + i: i for i in range(self._act.width)}
+        self._options = None
+        if isinstance(space := model.action_space, spaces.Discrete):
+            self._options = space.start + np.arange(space.n)[:, None]
 
-        self._input = np.ones((n, self._see.width + 1))  # The last column stays 1.
-        self._rows, self._columns = self._input[:, :-1], self._input.T
-        self._affine, self._limit = _as_affine(model)
+        self._rows = np.zeros((n, self._see.width))
+        self._columns = self._rows.T
+        self._matrix, offset, self._limit = _as_affine(model)
+        self._offset = np.tile(offset[:, None], n)
         self._watched = model.constants[0].astype(int)
         self._unmoved = np.tile(model.constants[1], n).tobytes()
+
+    def restart(self, observations: Any, rows: Rows = _ALL) -> AnyArray:
+        """Begin an episode in the given rows, by default in all, and return all outputs."""
+        if self._broken or not self._started:
+            rows = _ALL
+        self._load(observations, "at the reset after step")
+        self._extract()
+        self._pad(rows)
+        self._started = True
+        return self._emit()
 
     def act(self, actions: Any) -> None:
         """Note the actions that are about to be taken, clipped to their space."""
@@ -80,62 +91,45 @@ class FeatureStream:
             raise ResetNeeded("Call reset() before step(): exploring does not start an episode.")
         if not self._uses_actions:
             return
-        if self._options and isinstance(actions, int | np.integer) and actions in self._options:
-            self._action.fill(0.0)
-            self._action[self._options[int(actions)], 0] = 1.0
-            return
-        _write(self._act, actions, self._action_rows)
-        if self._choice is None:
+        if self._options is None:
+            _write(self._act, actions, self._action_rows)
             np.maximum(self._action, self._low, out=self._action)
             np.minimum(self._action, self._high, out=self._action)
+            return
+        chosen = self._options == np.asarray(actions).ravel()
+        if np.count_nonzero(chosen) == self._n:
+            self._action[...] = chosen
+        else:
+            self._act.write(actions, self._action_rows)  # This says what is wrong with them.
 
-    def observe(self, observations: Any, restarted: Rows | None = None) -> AnyArray:
+    def observe(self, observations: Any, restarted: Sequence[int] = ()) -> AnyArray:
         """Advance by one step, and return new float32 outputs of shape (n, width).
 
         The rows in ``restarted`` hold the first observation of a new episode.
         """
         self._steps += 1
-        if self._broken:
-            restarted = slice(None)
-        self._load(observations, "at step")
-        self._advance()
-        if restarted is not None:
-            self._pad(restarted)
-        return self._emit()
-
-    def observe_ends(
-        self, observations: Any, finals: dict[int, Any], rows: list[int]
-    ) -> tuple[AnyArray, AnyArray]:
-        """Advance by a step in which ``rows`` both ended an episode and began the next.
-
-        ``finals`` holds their last observations by row. Returns the outputs, and those for the
-        last observations in the order of ``finals``.
-        """
-        self._steps += 1
         broken = self._broken
         self._load(observations, "at step")
-        firsts = self._rows[rows]
-        for row, final in finals.items():
-            _write(self._see, final, self._rows[row : row + 1])
-        self._check("at step")
-        self._advance()
+        self._older[...] = self._newer
+        if self._uses_actions:
+            self._last_action[...] = self._action
+        self._extract()
         if broken:
-            self._pad(slice(None))
-        last = self._emit()[list(finals)]
-        self._rows[rows] = firsts
-        self._extract_some(rows)
-        self._pad(rows)
-        return self._emit(), last
-
-    def restart(self, observations: Any, rows: Rows = slice(None)) -> AnyArray:
-        """Begin an episode in the given rows, by default in all, and return all outputs."""
-        if self._broken or not self._started:
-            rows = slice(None)
-        self._load(observations, "at the reset after step")
-        self._extract_some(rows)
-        self._pad(rows)
-        self._started = True
+            self._pad(_ALL)
+        for row in restarted:
+            self._pad(row)
         return self._emit()
+
+    def final(self, row: int, observation: Any) -> AnyArray:
+        """Return the output for one env's last observation. Call it between `act` and `observe`."""
+        spare = self._spare
+        spare._state[:, 0], spare._action[:, 0] = self._state[:, row], self._action[:, row]
+        spare._steps, spare._place = self._steps, f" in env {row}"
+        was_broken = spare._broken = self._broken
+        self._broken = True
+        output: AnyArray = spare.observe(observation)[0]
+        self._broken = was_broken
+        return output
 
     def differs(self, observations: Any) -> AnyArray:
         """Return for each env whether an observation differs from the last that was given."""
@@ -143,7 +137,7 @@ class FeatureStream:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Copied one by one, the views of the state would come apart.
-        names = ("_state", "_input", "_action", "_steps", "_started", "_broken")
+        names = ("_state", "_rows", "_action", "_steps", "_started", "_broken", "_unmoved")
         return type(self), (self._model, self._n), {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -153,53 +147,44 @@ class FeatureStream:
             else:
                 setattr(self, name, value)
 
+    @cached_property
+    def _spare(self) -> "FeatureStream":
+        """A stream for one env, in which an episode's last step is played out."""
+        spare = FeatureStream(self._model)
+        spare._unmoved = b""
+        return spare
+
     def _load(self, observations: Any, when: str) -> None:
         self._broken = True  # Until `_emit` is through. After an error the history starts afresh.
         _write(self._see, observations, self._rows)
-        self._check(when)
-
-    def _check(self, when: str) -> None:
-        if not np.vdot(self._input, self._input) < inf:
-            self._see.require_finite(self._rows, self._where(when))
-        if self._unmoved and self._input.take(self._watched, 1).tobytes() != self._unmoved:
+        if not np.vdot(self._rows, self._rows) < inf:
+            self._see.require_finite(self._rows, f"{when} {self._steps}{self._place}")
+        if self._unmoved and self._rows.take(self._watched, 1).tobytes() != self._unmoved:
             self._report_moved()
 
-    def _advance(self) -> None:
-        self._older[...] = self._newer
-        if self._uses_actions:
-            self._last_action[...] = self._action
-        if self._affine is None:
-            self._extract_some(slice(None))
-            return
-        self._affine.dot(self._columns, self._features)
-        _clip(self._features, self._limit)
+    def _extract(self) -> None:
+        layout = self._model.layout
+        if self._matrix is None:
+            self._features[...] = apply_stages(self._model.stages, layout.sense(self._rows)).T
+            if not np.isfinite(self._features).all():
+                raise ValueError(f"The expansion gave a non-finite value at step {self._steps}.")
+        else:
+            self._matrix.dot(self._columns, self._features)
+            self._features += self._offset
+            _clip(self._features, self._limit)
         if len(self._passed):
-            self._passed[...] = self._columns[self._layout.passed]
-
-    def _extract_some(self, rows: Rows) -> None:
-        given = self._rows[rows]
-        self._features[:, rows] = apply_stages(self._model.stages, self._layout.sense(given)).T
-        self._passed[:, rows] = given[:, self._layout.passed].T
+            self._passed[...] = self._columns[layout.passed]
 
     def _pad(self, rows: Rows) -> None:
-        self._last_action[:, rows] = self._resting
+        self._last_action[:, rows] = self._resting[:, rows]
         self._history[:-1, :, rows] = self._history[-1][:, rows]
 
     def _emit(self) -> AnyArray:
         self._forecast.dot(self._regressors, self._predictions)
-        if not _clip(self._predictions, self._model.forecast.limit) or self._affine is None:
-            self._require_finite_output()
+        if not _clip(self._predictions, self._model.forecast.limit):
+            self._act.require_finite(self._last_action.T, f"at step {self._steps}{self._place}")
         self._broken = False
         return self._output.astype(np.float32, order="C")
-
-    def _require_finite_output(self) -> None:
-        if not np.vdot(self._regressors, self._regressors) < inf:
-            self._act.require_finite(self._last_action.T, self._where("at step"))
-            if not np.isfinite(self._features).all():
-                raise ValueError(f"The expansion gave a non-finite value at step {self._steps}.")
-
-    def _where(self, when: str) -> str:
-        return f"{when} {self._steps}" + (" in env {row}" if self._n > 1 else "")
 
     def _report_moved(self) -> None:
         same = np.isclose(self._rows[:, self._watched], self._model.constants[1], 1e-6, 1e-12)
@@ -211,7 +196,7 @@ class FeatureStream:
                 "exploration and has now moved. The features ignore it. If it matters, explore "
                 "longer or with a better exploration_policy, or name it in passthrough.",
                 ChannelMovedWarning,
-                stacklevel=6,
+                stacklevel=5,
             )
 
 
@@ -224,20 +209,18 @@ def _write(flatten: Flattener, value: Any, rows: AnyArray) -> None:
 
 
 def _clip(values: AnyArray, limit: float) -> bool:
-    """Clip in place. Return True if their norm alone shows that all were within the limit."""
-    if np.vdot(values, values) <= limit * limit:
-        return True
-    np.minimum(values, limit, out=values)
-    np.maximum(values, -limit, out=values)
-    return False
+    """Clip in place, which their norm can show to be needless. Return whether it was finite."""
+    size = float(np.vdot(values, values))
+    if size > limit * limit:
+        values.clip(-limit, limit, out=values)
+    return size < inf
 
 
-def _as_affine(model: FeatureModel) -> tuple[AnyArray | None, float]:
-    """Return a linear model as one matrix over ``[flat observation, 1]``, and its clip."""
+def _as_affine(model: FeatureModel) -> tuple[AnyArray | None, AnyArray, float]:
+    """Return a linear model's matrix over the whole flat observation, its offset and its clip."""
     match model.stages:
         case (Linear(mean=mean, matrix=matrix), Clip(limit=limit)):
-            affine = np.zeros((model.n_features, model.layout.flatten.width + 1))
-            affine[:, model.layout.sensed] = matrix.T
-            affine[:, -1] = -(mean[:, None] * matrix).sum(axis=0)
-            return affine, limit
-    return None, inf
+            full = np.zeros((model.n_features, model.layout.flatten.width))
+            full[:, model.layout.sensed] = matrix.T
+            return full, -(mean[:, None] * matrix).sum(axis=0), limit
+    return None, np.zeros(0), inf

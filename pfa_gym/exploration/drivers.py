@@ -67,8 +67,8 @@ class _Batched(Driver):
         return list(iterate(self._batch_space, observations))
 
     def _join(self, actions: list[Any]) -> Any:
-        space = self.action_space
-        return concatenate(space, actions, create_empty_array(space, len(actions)))
+        batch: Any = create_empty_array(self.action_space, len(actions))
+        return concatenate(self.action_space, actions, batch)
 
 
 class _Vec(_Batched):

@@ -92,7 +92,7 @@ def _agent_actor(agent: Any) -> Actor:
 
 
 def _random_actor(space: Space[Any], choices: Sequence[float], rng: np.random.Generator) -> Actor:
-    stretches = (_draw(space, choices[rng.integers(len(choices))], rng) for _ in count())
+    stretches = (_draw(space, choices[int(rng.integers(len(choices)))], rng) for _ in count())
     actions = chain.from_iterable(stretches)
     return lambda _: next(actions)
 

@@ -8,17 +8,10 @@ from dataclasses import astuple, dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
-from gymnasium.spaces import unflatten
-
-from pfa_gym.episodes import Episodes
-from pfa_gym.exploration.traces import borrowed
 from pfa_gym.model import FeatureModel, digest
 from pfa_gym.space_records import to_record
-from pfa_gym.spaces import Flattener
 
 REMEDY = "Fit once, and give that model to every wrapper as feature_model=."
-_REPLAYED_STEPS = 10
 
 
 class FeatureMismatchWarning(UserWarning):
@@ -66,8 +59,8 @@ def withdraw_claim(wrapper: object) -> None:
 def _arrive(*values: Any) -> Claim:
     claim = Claim(*values)
     if claim not in _remote and claim.pid in _children():
-        _remote.add(claim)
         _warn_of_rival(claim)
+        _remote.add(claim)
     return claim
 
 
@@ -79,11 +72,11 @@ def _rival(claim: Claim) -> Claim | None:
     children = _children()
     _remote.difference_update([other for other in _remote if other.pid not in children])
     # A forked worker inherits its parent's claims, and leaves those to the parent.
-    for other in [*(each for each in _local.values() if each.pid == os.getpid()), *_remote]:
-        alike = other.purpose == claim.purpose and (other.fitted_here or claim.fitted_here)
-        if alike and other.fingerprint != claim.fingerprint:
-            return other
-    return None
+    others = [*(each for each in _local.values() if each.pid == os.getpid()), *_remote]
+    alike = [other for other in others if other.purpose == claim.purpose]
+    if any(other.fingerprint == claim.fingerprint for other in alike):
+        return None  # Any rival of this model has been reported already.
+    return next((other for other in alike if other.fitted_here or claim.fitted_here), None)
 
 
 def _warn_of_rival(claim: Claim) -> None:
@@ -97,15 +90,3 @@ def _warn_of_rival(claim: Claim) -> None:
             FeatureMismatchWarning,
             stacklevel=4,
         )
-
-
-def repeats(env: Any, episodes: Episodes, seed: int) -> bool:
-    """Return whether a single env, seeded and driven as it was, begins as it did."""
-    flatten = Flattener(episodes.observation_space, "observation")
-    recorded = episodes.observations[0][: _REPLAYED_STEPS + 1]
-    with borrowed(env) as driver:
-        seen = [flatten(driver.reset(seed)[0])]
-        for row in episodes.actions[0][: len(recorded) - 1]:
-            action = unflatten(episodes.action_space, row)
-            seen.append(flatten(driver.step([action])[0].observation))
-    return np.array_equal(np.concatenate(seen), recorded)

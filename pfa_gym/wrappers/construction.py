@@ -19,7 +19,7 @@ from pfa_gym.model import FeatureModel, check_fit_size, digest, plain
 from pfa_gym.space_records import to_record
 from pfa_gym.stacks import Kind, is_a, kind_of, layers, name_of, spaces_of
 from pfa_gym.storage import FilePath
-from pfa_gym.wrappers.agreement import REMEDY, FeatureMismatchWarning, repeats
+from pfa_gym.wrappers.agreement import REMEDY, FeatureMismatchWarning
 
 Method = Literal["pfa", "sfa"]
 ModelSource = FeatureModel | FilePath | None
@@ -35,6 +35,7 @@ _BELONG_OUTSIDE = {
 }
 _FIT_KEYWORDS = [field.name for field in fields(FitSettings) if field.name != "method"]
 _LEAST_STEPS_PER_ENV = 50
+_REPEATED_STEPS = 20
 
 _fits: WeakValueDictionary[str, FeatureModel] = WeakValueDictionary()
 """The models in use by what they were fitted from, so that equal sub-envs share one fit."""
@@ -136,13 +137,20 @@ def _explore_and_fit(
         model = _fit_once(episodes, settings, layout, seed, fitting)
         if episodes.n_steps < steps:
             cause = f"The time limit ended exploration after {episodes.n_steps:,} steps"
-        elif kind_of(env) == "Env" and not repeats(env, episodes, seed):
-            cause = "This env ignores its seed: it does not repeat itself after reset(seed=...)"
+        elif kind_of(env) == "Env" and not _repeats(env, exploration_policy, seed, episodes):
+            cause = "The env or the exploration policy ignores its seed: it does not repeat itself"
         else:
             return model, repeatable
         message = f"{cause}, so another wrapper built like this one gets other features. {REMEDY}"
         warnings.warn(message, FeatureMismatchWarning, stacklevel=4)
     return model, False
+
+
+def _repeats(env: Any, policy: Any, seed: int, episodes: Episodes) -> bool:
+    """Return whether exploring a single env again begins as it did."""
+    first = episodes.observations[0][: _REPEATED_STEPS + 1]
+    again = explore(env, len(first) - 1, policy, seed, progress=False)
+    return np.array_equal(again.observations[0], first)
 
 
 def _fit_once(

@@ -56,7 +56,7 @@ class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
         self._stream.act(action)
         observation, reward, terminated, truncated, info = self.env.step(action)
         # A step after an episode's end starts the next, if an Autoreset wrapper is inside.
-        restarted = [0] if self._ended else None
+        restarted = (0,) if self._ended else ()
         self._ended = terminated or truncated
         output = self._stream.observe(observation, restarted)[0]
         return self._with_goals(output, observation), reward, terminated, truncated, info

@@ -57,17 +57,16 @@ class VectorFeatureWrapper(VectorWrapper[Any, Any, Any]):
         self._stream.act(actions)
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         ended = np.logical_or(terminated, truncated)
-        if self._mode is AutoresetMode.SAME_STEP and ended.any():
-            finals = {row: info["final_obs"][row] for row in np.flatnonzero(ended).tolist()}
-            outputs, last = self._stream.observe_ends(observations, finals, list(finals))
-            info = info | {"final_obs": np.full(self.num_envs, None, object)}
-            for (row, final), output in zip(finals.items(), last, strict=True):
-                info["final_obs"][row] = self._with_goals(output, final)
-        else:
-            restarted = self._ended if self._ended.any() else None
-            if self._mode is AutoresetMode.NEXT_STEP:
-                self._ended = ended
-            outputs = self._stream.observe(observations, restarted)
+        restarted = ended if self._mode is AutoresetMode.SAME_STEP else self._ended
+        rows = restarted.nonzero()[0].tolist()
+        if self._mode is AutoresetMode.NEXT_STEP:
+            self._ended = ended
+        elif rows:
+            finals, info = info["final_obs"], info | {"final_obs": np.full(self.num_envs, None)}
+            for row in rows:
+                output = self._stream.final(row, finals[row])
+                info["final_obs"][row] = self._with_goals(output, finals[row])
+        outputs = self._stream.observe(observations, rows)
         return self._with_goals(outputs, observations), rewards, terminated, truncated, info
 
     def close(self, **keywords: Any) -> None:

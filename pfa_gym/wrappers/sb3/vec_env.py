@@ -48,14 +48,12 @@ class VecFeatures(VecEnvWrapper):
         """Replace the observations and each ``info["terminal_observation"]``."""
         observations, rewards, dones, infos = self.venv.step_wait()
         ended = dones.nonzero()[0].tolist()
-        finals = {row: infos[row][_FINAL] for row in ended if _FINAL in infos[row]}
-        if finals:
-            outputs, last = self._stream.observe_ends(observations, finals, ended)
-            infos = list(infos)
-            for (row, final), output in zip(finals.items(), last, strict=True):
-                infos[row] = infos[row] | {_FINAL: self._with_goals(output, final)}
-        else:
-            outputs = self._stream.observe(observations, ended or None)
+        infos = list(infos)
+        for row in ended:
+            if (final := infos[row].get(_FINAL)) is not None:
+                output = self._with_goals(self._stream.final(row, final), final)
+                infos[row] = infos[row] | {_FINAL: output}
+        outputs = self._stream.observe(observations, ended)
         return self._with_goals(outputs, observations), rewards, dones, infos
 
     def close(self) -> None:
