@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from pfa_gym.analysis.linalg import Array, Mask, inverse_root
+from pfa_gym.fitting.traces import Traces
 from pfa_gym.fitting.transitions import (
     Transitions,
     beyond_chance,
     block_means,
-    explained,
     standardised,
     unexplained,
 )
@@ -25,7 +25,7 @@ _BLUR = 0.1
 past would hide that the velocity drives it."""
 _MOST_FACTORS = 16
 _RESPONSE = 0.1
-_STILL = 0.005
+_STILL = 0.002
 _KEPT = 0.99
 _NARROW_START = 0.3
 
@@ -106,12 +106,9 @@ def _shared_shocks(steps: Transitions, surprises: Array, traces: Array) -> Array
     return np.where(shared < 0.005, 0.0, shared)
 
 
-def moved_by_actions(steps: Transitions, traces: Array) -> Mask:
-    """Mark the sources whose steps the episode's actions explain to a clear degree."""
-    moves = steps.after - steps.now
-    both = np.hstack([moves, steps.now])
-    shares = explained(both, traces).var(axis=0) / (both.var(axis=0) + 1e-10)
-    of_step, of_level = np.split(shares - 2 * traces.shape[1] / len(steps), 2)
+def moved_by_actions(steps: Transitions, traces: Traces) -> Mask:
+    """Mark the sources that the episode's actions explain to a clear degree."""
+    of_step, of_level = traces.shares(steps)
     return np.asarray((of_step > 0.25) | ((of_step > 0.03) & (of_level > 0.1)))
 
 
@@ -138,6 +135,7 @@ def constant_in_episodes(steps: Transitions) -> Mask:
     starts = np.flatnonzero(steps.ages == 0)
     lengths = np.diff(starts, append=len(steps))
     means = np.add.reduceat(steps.now, starts) / lengths[:, None]
-    scatter = np.mean((steps.now - np.repeat(means, lengths, axis=0)) ** 2, axis=0)
+    squares = np.sum((steps.now - np.repeat(means, lengths, axis=0)) ** 2, axis=0)
+    scatter = squares / max(len(steps) - len(starts), 1)
     noise = np.mean((steps.after - steps.now) ** 2, axis=0) / 2
     return np.asarray((scatter < _STILL + 1.2 * noise) & (noise < 0.25))

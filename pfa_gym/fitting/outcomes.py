@@ -18,6 +18,7 @@ from pfa_gym.fitting.transitions import (
 LEAST_EVENTS = 100
 """An outcome can be judged by only if it left its usual value this often."""
 _LEAST_SHARE = 0.002
+_LEAST_GATE = 0.02
 _MOST_FACTORS = 12
 _KNOTS = (0.02, 0.1, 0.5, 0.8, 0.9, 0.95, 0.98)
 
@@ -49,20 +50,15 @@ class Outcomes:
         return cls(values, bool(np.any(events >= LEAST_EVENTS)))
 
     def left_by(self, steps: Transitions, ranked: list[int]) -> Array:
-        """Return what a quadratic model of the ``ranked`` sources and the action leaves."""
-        if not ranked:
-            return self.values
-        leading = np.hstack([steps.now[:, ranked[:_MOST_FACTORS]], steps.actions])
-        linear = steps.now[:, ranked], steps.after[:, ranked], steps.actions
-        fitted = explained(self.values, steps.ones, *linear, _squares(leading))
-        # Outcomes often switch at a threshold, which a bent line through the fit can follow.
-        knots = np.quantile(fitted, _KNOTS, axis=0)
-        return unexplained(self.values, steps.ones, fitted, *np.maximum(fitted, knots[:, None]))
+        """Return what a model of the ``ranked`` sources and the action leaves of the outcomes."""
+        return _left(self.values, steps, ranked)
 
     def effects(self, steps: Transitions, ranked: list[int], rest: Mask) -> Array:
         """Return the share of an outcome's variance that each of the ``rest`` would add.
 
-        A source may act alone, by its step, or times an action or any source.
+        A source may act alone, by its step, or times an action or any source. It may also say
+        when the outcome is at stake, as a ball's height does: then it explains the size of what
+        the others leave.
         """
         left = self.left_by(steps, ranked)
         known = steps.ones, steps.now[:, ranked]
@@ -71,14 +67,28 @@ class Outcomes:
         factors = np.hstack([steps.ones, steps.actions, steps.now[:, ranked], others])
         shares = np.max(beyond_chance(block_means(left, others, factors), 5.0) ** 2, axis=(0, 1))
         by_step = np.max(beyond_chance(block_means(left, moves), 5.0) ** 2, axis=0)
+        stakes = unexplained(np.abs(left), *known, steps.now[:, ranked] ** 2)
+        gates = beyond_chance(block_means(stakes, np.hstack([others, others**2 / 2])), 5.0) ** 2
+        by_gate = gates.reshape(-1, others.shape[1]).max(axis=0)
         effects = np.zeros(len(rest))
-        effects[rest] = np.maximum(shares, by_step)
+        effects[rest] = np.max([shares, by_step, by_gate * (by_gate > _LEAST_GATE)], axis=0)
         return np.where(effects < _LEAST_SHARE, 0.0, np.minimum(effects, 1.0))
 
     def reward_choices(self, steps: Transitions, ranked: list[int]) -> bool:
         """Say whether the best action depends on the ``ranked`` sources, as it does on a cue."""
         means = block_means(self.values, steps.now[:, ranked], steps.actions)
         return bool(np.any(beyond_chance(means, 5.0) ** 2 > _LEAST_SHARE))
+
+
+def _left(targets: Array, steps: Transitions, ranked: list[int]) -> Array:
+    if not ranked:
+        return targets
+    leading = np.hstack([steps.now[:, ranked[:_MOST_FACTORS]], steps.actions])
+    linear = steps.now[:, ranked], steps.after[:, ranked], steps.actions
+    fitted = explained(targets, steps.ones, *linear, _squares(leading))
+    # Outcomes often switch at a threshold, which a bent line through the fit can follow.
+    knots = np.quantile(fitted, _KNOTS, axis=0)
+    return unexplained(targets, steps.ones, fitted, *np.maximum(fitted, knots[:, None]))
 
 
 def _squares(columns: Array) -> Array:

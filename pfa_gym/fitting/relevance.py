@@ -8,9 +8,12 @@ import numpy as np
 from pfa_gym.analysis.linalg import Array, Mask
 from pfa_gym.fitting.dynamics import Dynamics, accumulating, constant_in_episodes, moved_by_actions
 from pfa_gym.fitting.outcomes import Outcomes
+from pfa_gym.fitting.traces import Traces
 from pfa_gym.fitting.transitions import Transitions
 
 _STRONGEST = 0.7
+_FAINT = 0.02
+"""An effect on an outcome below this may be no more than a trace of imperfect unmixing."""
 
 
 class Role(StrEnum):
@@ -41,19 +44,18 @@ class Ranking:
     judged: bool
 
 
-def rank(steps: Transitions, traces: Array) -> Ranking:
+def rank(steps: Transitions, traces: Traces) -> Ranking:
     """Grow the task's sources outwards from the outcomes, and sort the rest behind them."""
     outcomes = Outcomes.of(steps)
-    task = _Task(steps, outcomes, Dynamics.fit(steps, traces))
+    task = _Task(steps, outcomes, Dynamics.fit(steps, traces.both))
     task.grow()
     moved, constant = moved_by_actions(steps, traces), constant_in_episodes(steps)
     linked = ~task.rest
 
     # Outcomes that the agent was never seen to influence, such as a clock running out or the
     # distance of an object that it never touched, do not show what the task needs.
-    steerable = (moved | task.dynamics.responsive)[linked].any() or outcomes.reward_choices(
-        steps, task.ranked
-    )
+    steered = (moved | task.dynamics.responsive) & linked
+    steerable = steered.any() or outcomes.reward_choices(steps, task.ranked)
     judged = bool(outcomes.frequent and linked.any() and steerable)
 
     unbounded = moved & accumulating(steps)
@@ -95,7 +97,7 @@ class _Task:
         while self.rest.any() and self.outcomes.values.size:
             before = len(self.ranked)
             effects = self.outcomes.effects(self.steps, self.ranked, self.rest)
-            for source in np.argsort(-effects):
+            for source in np.argsort(-effects)[: None if effects.max() > _FAINT else 1]:
                 if effects[source] > _STRONGEST * effects.max():
                     self._add(int(source), Role.OUTCOME, effects[source])
             self._follow_links()

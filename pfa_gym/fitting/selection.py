@@ -12,7 +12,8 @@ from pfa_gym.fitting.candidates import Candidates
 from pfa_gym.fitting.cues import find_cues
 from pfa_gym.fitting.relevance import Role, rank
 from pfa_gym.fitting.rollouts import Rollout, mapped
-from pfa_gym.fitting.separation import action_traces, separate
+from pfa_gym.fitting.separation import separate
+from pfa_gym.fitting.traces import Traces
 from pfa_gym.fitting.transitions import Transitions
 
 _FEW = 0.2
@@ -72,7 +73,7 @@ def by_relevance(
         return by_predictability(candidates, reorder=False)
 
     steps = steps.project(useful)
-    traces = action_traces(steps)
+    traces = Traces.of(steps)
     filters = scale[:, None] * candidates.directions.matrix @ useful
     unmixing = separate(steps, traces, filters.T @ filters)
     ranking = rank(steps.project(unmixing), traces)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
-from scipy.signal import lfilter
 
 from pfa_gym.analysis.linalg import Array
+from pfa_gym.fitting.traces import Traces
 from pfa_gym.fitting.transitions import Transitions, unexplained, whitened
 
 _FILTERS = [
@@ -22,35 +22,22 @@ _FILTERS = [
     (1, -0.9, 0),
     *((1, -2 * np.cos(frequency), 1) for frequency in (0.0, 0.3, 0.6, 1.0, 1.8)),
 ]
-_TRACE_DECAYS = (0.0, 0.5, 0.75, 0.88, 0.95, 0.98, 0.995)
-_SENSOR_NOISE = 0.02
+_SENSOR_NOISE = 0.007
 _ITERATIONS = 100
 
 
-def action_traces(steps: Transitions) -> Array:
-    """Return leaky sums of the episode's actions so far, at several time scales, and a constant.
-
-    Two processes that the same actions drive are independent only given these.
-    """
-    inputs = np.hstack([steps.actions, steps.ones])
-    previous_end = np.arange(len(steps)) - steps.ages - 1
-    traces = [steps.ones, steps.earlier(steps.actions) * (steps.ages > 0)[:, None]]
-    for decay in _TRACE_DECAYS:
-        running = lfilter([1.0], [1.0, -decay], inputs, axis=0)
-        carried = np.where(previous_end < 0, 0.0, decay ** (steps.ages + 1.0))
-        traces.append(running - carried[:, None] * running[previous_end])
-    return np.hstack(traces)
-
-
-def separate(steps: Transitions, traces: Array, noise: Array) -> Array:
+def separate(steps: Transitions, traces: Traces, noise: Array) -> Array:
     """Return the matrix that maps a white signal to its sources, each of unit variance.
+
+    Processes that the same actions drive are independent only given those actions, so the traces
+    are taken out first.
 
     ``noise`` is the covariance that unit noise on each standardised input would give the signal.
     A trace of it settles what the data leaves open, in favour of sources that read other inputs.
     """
     rows = steps.with_history
     window = np.hstack([steps.after, steps.now, steps.earlier(steps.now)])[rows]
-    window = unexplained(window, traces[rows])
+    window = unexplained(window, traces.both[rows])
     after, now, before = np.hsplit(window, 3)
     m = now.shape[1]
     moments = (window.T @ window / len(window)).reshape(3, m, 3, m)

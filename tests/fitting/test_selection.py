@@ -1,0 +1,87 @@
+"""What the default fit keeps and drops, on tasks whose true state is known."""
+
+import numpy as np
+import pytest
+
+from tests.fitting import tasks
+from tests.fitting.tasks import Buried
+
+N_PREDICTABLE_DISTRACTORS = 6
+
+
+@pytest.mark.parametrize("method", ["pfa", "sfa"])
+@pytest.mark.parametrize(
+    "task",
+    [
+        tasks.tracking,
+        tasks.reaching,
+        tasks.windy,
+        tasks.slippery,
+        tasks.signalled,
+        tasks.bandit,
+        tasks.catching,
+        tasks.chained,
+        tasks.unseen_goal,
+    ],
+)
+def test_keeps_the_state_and_drops_distractors(task, method):
+    buried = Buried(task)
+    fit = buried.fit(method=method)
+    recovered = buried.recovered(fit)
+    assert recovered.min() > 0.9
+    assert fit.summary["n_features"] <= len(recovered) + 2
+    assert fit.summary["judged_by_outcomes"]
+
+
+@pytest.mark.parametrize("task", [tasks.effort_only, tasks.rare_bonus])
+def test_keeps_all_that_is_predictable_when_outcomes_are_no_guide(task):
+    buried = Buried(task)
+    fit = buried.fit()
+    assert not fit.summary["judged_by_outcomes"]
+    assert fit.summary["n_features"] == 2 + N_PREDICTABLE_DISTRACTORS
+    assert buried.recovered(fit).min() > 0.97
+
+
+def test_keeps_an_arm_that_has_not_yet_touched_what_reward_depends_on():
+    buried = Buried(tasks.untouched, moved=10)
+    assert buried.recovered(buried.fit()).min() > 0.9
+
+
+def test_drops_channels_that_actions_merely_move():
+    buried = Buried(tasks.tracking, moved=10)
+    fit = buried.fit()
+    assert buried.recovered(fit).min() > 0.9
+    assert fit.summary["n_features"] <= 5
+    assert "moved" in {each["role"] for each in fit.summary["directions"] if not each["kept"]}
+
+
+def test_keeps_a_cart_that_actions_move_without_bound():
+    def task(rng, actions):
+        state, rewards = tasks.tracking(rng, actions)
+        return np.hstack([state, tasks.leaky(0.3 * actions, 1.0, 0.1 * rng.normal())]), rewards
+
+    buried = Buried(task, moved=10)
+    fit = buried.fit()
+    assert buried.recovered(fit).min() > 0.9
+    assert fit.summary["n_features"] <= 6
+
+
+def test_does_not_need_the_mixing_to_be_a_rotation():
+    buried = Buried(tasks.chained, mixing="skewed")
+    fit = buried.fit()
+    assert buried.recovered(fit).min() > 0.9
+    assert fit.summary["n_features"] <= 8
+
+
+def test_a_fixed_width_takes_the_relevant_directions_first():
+    buried = Buried(tasks.tracking, moved=3)
+    assert buried.recovered(buried.fit(n_features=2)).min() > 0.9
+    assert buried.recovered(buried.fit(n_features=2, relevance=False)).min() < 0.1
+
+
+@pytest.mark.parametrize("method", ["pfa", "sfa"])
+def test_without_relevance_every_predictable_direction_stays(method):
+    buried = Buried(tasks.tracking)
+    fit = buried.fit(method=method, relevance=False)
+    assert fit.summary["n_features"] == 2 + N_PREDICTABLE_DISTRACTORS
+    assert buried.recovered(fit).min() > 0.97
