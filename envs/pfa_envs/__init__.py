@@ -1,5 +1,13 @@
-"""Simulators with wide, noisy sensors, and a wrapper that adds distractors to any env."""
+"""Simulators with wide, noisy sensors, and a wrapper that adds distractors to any env.
+
+Importing the package registers its envs with Gymnasium.
+"""
+
+import gymnasium as gym
 
 from pfa_envs.distractors import AddDistractors
+from pfa_envs.lane.env import LaneKeepingEnv
 
-__all__ = ["AddDistractors"]
+__all__ = ["AddDistractors", "LaneKeepingEnv"]
+
+gym.register("LaneKeeping-v0", "pfa_envs:LaneKeepingEnv")

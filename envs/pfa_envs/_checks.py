@@ -3,6 +3,11 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+CAMERA_SIDE = (4, 512)  # pixels
 
 
 def check_count(name: str, value: object, low: int = 0, high: float = math.inf) -> int:
@@ -23,6 +28,24 @@ def check_choice(name: str, value: object, choices: Collection[str | None]) -> N
     """Raise unless `value` is one of `choices`."""
     if value not in tuple(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
+
+
+def check_camera_shape(shape: Any) -> tuple[int, int]:
+    """Return `shape` as a camera's (height, width)."""
+    if np.shape(shape) != (2,):
+        raise ValueError(f"camera_shape must be (height, width), got {shape!r}.")
+    return (
+        check_count("The camera's height", shape[0], *CAMERA_SIDE),
+        check_count("The camera's width", shape[1], *CAMERA_SIDE),
+    )
+
+
+def check_action(action: Any, size: int) -> list[float]:
+    """Return the `size` numbers of `action`, clipped to [-1, 1]."""
+    values = np.asarray(action, dtype=np.float64).ravel().tolist()
+    if len(values) != size or not all(map(math.isfinite, values)):
+        raise ValueError(f"An action must hold {size} finite number(s), got {action!r}.")
+    return [min(max(value, -1.0), 1.0) for value in values]
 
 
 def _span(low: float, high: float) -> str:

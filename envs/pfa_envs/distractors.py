@@ -114,7 +114,8 @@ class AddDistractors(gym.Wrapper[Observation, Any, Any, Any], gym.utils.RecordCo
         self._frequencies = rng.uniform(*FREQUENCIES, oscillating)
 
         # Drifting, constant and controlled channels are all leaky integrators of unit variance.
-        leak = np.exp(-1 / np.exp(rng.uniform(*np.log(TIME_CONSTANTS), controlled)))
+        shortest, longest = TIME_CONSTANTS
+        leak = np.exp(-1 / (shortest * (longest / shortest) ** rng.random(controlled)))
         self._decay = np.concatenate([np.full(drifting, DRIFT_DECAY), np.ones(constant), leak])
         self._innovation = np.sqrt(1 - self._decay**2)
         self._controlled = slice(drifting + constant, None) if controlled else None

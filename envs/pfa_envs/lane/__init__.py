@@ -1,0 +1,1 @@
+"""Lane keeping: a car, a road, and sensors that look at it."""
