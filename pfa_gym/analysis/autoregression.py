@@ -45,6 +45,10 @@ class Autoregression:
         """The number of past rows read (p)."""
         return len(self.weights)
 
+    def __call__(self, history: Array) -> Array:
+        """Predict from history of shape (N, order, n_signals + n_actions), newest first."""
+        return np.tensordot(history, self.weights, 2) + self.intercept
+
     def iterated(self) -> Iterator[tuple[Array, Array]]:
         """Yield the weights and intercept that predict 1, 2, 3 … lags ahead (eq. 23).
 

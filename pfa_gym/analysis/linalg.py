@@ -26,6 +26,21 @@ def inverse_root(covariance: Array, tolerance: float = RANK_TOLERANCE) -> Array:
     return root
 
 
+def independent_columns(covariance: Array, rounding: Array) -> list[int]:
+    """List the columns that earlier ones do not determine, up to each one's rounding variance."""
+    floor = rounding + RANK_TOLERANCE * np.diag(covariance)
+    white = np.zeros_like(covariance)
+    kept: list[int] = []
+    for column in range(len(covariance)):
+        earlier = white[: len(kept)]
+        rest = -(earlier @ covariance[column]) @ earlier
+        rest[column] += 1.0
+        if (variance := rest @ covariance @ rest) > rest**2 @ floor:
+            white[len(kept)] = rest / np.sqrt(variance)
+            kept.append(column)
+    return kept
+
+
 def regress(gram: Array, cross: Array) -> Array:
     """Solve the normal equations ``gram @ weights = cross`` by the thresholded inverse."""
     root = inverse_root(gram)

@@ -1,7 +1,7 @@
 """The one accumulator under every linear method: exact, mergeable lagged moments."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Self
@@ -52,27 +52,36 @@ class LaggedMoments:
         *,
         depth: int,
         lag: int = 1,
+        through: Callable[[Array], Array] | None = None,
     ) -> Self:
         """Accumulate episodes for windows that reach up to ``depth`` lags of ``lag`` steps back.
 
         Row t of an episode's actions is the action taken at t. With ``lag`` above 1 an episode
         counts as that many interleaved series, whose actions are those of `actions_per_lag`.
+        ``through`` maps the episodes' rows to the signal, a chunk at a time.
         """
+        through = through or np.asarray
         series = list(_interleaved(episodes, actions, lag))
         # A median is exact for a constant column, whose moments are then exactly zero.
         some = series[:: max(1, len(series) // 16)]
-        sample = [np.hstack([part[:: max(1, len(part) // 16)] for part in pair]) for pair in some]
-        origin = np.median(np.vstack(sample).astype(np.float64), axis=0)
+        rows, taken = (
+            np.vstack([part[:: max(1, len(part) // 16)] for part in parts])
+            for parts in zip(*some, strict=True)
+        )
+        origin = np.median(np.hstack([through(rows), taken], dtype=np.float64), axis=0)
 
         by_length = defaultdict(list)
         for pair in series:
             by_length[min(len(pair[0]), depth + 1)].append(pair)
         edges = {
-            n: (_edge(group, slice(n), origin), _edge(group, slice(-n, None), origin))
+            n: (
+                _edge(group, slice(n), origin, through),
+                _edge(group, slice(-n, None), origin, through),
+            )
             for n, group in by_length.items()
         }
-        products = lagged_products(series, origin, depth)
-        return cls(products, edges, origin, series[0][0].shape[1], actions is not None)
+        products = lagged_products(series, origin, depth, through)
+        return cls(products, edges, origin, len(origin) - taken.shape[1], actions is not None)
 
     @property
     def depth(self) -> int:
@@ -107,6 +116,18 @@ class LaggedMoments:
         moments = self.products[0] / self.count()
         mean = moments[-1, self.signal]
         return np.asarray(moments[self.signal, self.signal] - np.outer(mean, mean))
+
+    @property
+    def mean_action(self) -> Array:
+        """The mean of the action columns over all rows."""
+        n = self.n_signals
+        return np.asarray(self.origin[n:] + self.products[0, -1, n:-1] / self.count())
+
+    @property
+    def mean_start(self) -> Array:
+        """The signal's mean over the episodes' first rows."""
+        sums = np.sum([heads[:, 0, -1] @ heads[:, 0] for heads, _ in self.edges.values()], axis=0)
+        return np.asarray(self.origin[self.signal] + sums[self.signal] / sums[-1])
 
     def count(self, reach: int = 0) -> int:
         """Count the rows that have ``reach`` lags of their own episode before them."""
@@ -191,9 +212,15 @@ def _interleaved(
             yield episode[phase::lag], taken[phase::lag]
 
 
-def _edge(series: Sequence[tuple[Array, Array]], rows: slice, origin: Array) -> Array:
-    signals = np.stack([signal[rows] for signal, _ in series])
+def _edge(
+    series: Sequence[tuple[Array, Array]],
+    rows: slice,
+    origin: Array,
+    through: Callable[[Array], Array],
+) -> Array:
     actions = np.stack([taken[rows] for _, taken in series])
+    signals = through(np.concatenate([signal[rows] for signal, _ in series]))
+    signals = signals.reshape(*actions.shape[:2], signals.shape[1])
     edge = np.concatenate([signals, actions, np.ones((*signals.shape[:2], 1))], axis=2)
     edge[..., :-1] -= origin
     return edge

@@ -13,6 +13,30 @@ def sphering(moments: LaggedMoments, tolerance: float = RANK_TOLERANCE) -> Linea
     return Linear(moments.mean, inverse_root(moments.covariance, tolerance))
 
 
+def rounding_of(moments: LaggedMoments, dtype: np.dtype[np.float64]) -> Array:
+    """Return the most variance that having been stored as ``dtype`` can give each column."""
+    precision = float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
+    return (precision * moments.mean) ** 2 + precision**2 * np.diag(moments.covariance)
+
+
+def above_rounding(sphere: Linear, rounding: Array) -> Linear:
+    """Drop the sphered directions that are no more than the columns' rounding errors."""
+    noise = sphere.matrix * np.sqrt(rounding)[:, None]
+    if np.sum(noise**2) < 1:
+        return sphere
+    shares, directions = np.linalg.eigh(noise.T @ noise)
+    return sphere.then(directions[:, shares < 1])
+
+
+def check_moves(rank: int) -> None:
+    """Refuse data of rank zero."""
+    if rank == 0:
+        raise ValueError(
+            "The data are constant: no column varies by more than rounding. Record a signal that "
+            "changes over time."
+        )
+
+
 def prediction_errors(white: LaggedMoments, order: int, horizon: int) -> Array:
     """Return PFA's matrix: the sum in eq. 25, divided by its number of terms."""
     model = Autoregression.fit(white, order)

@@ -1,13 +1,15 @@
 """Frozen, memoryless steps from an observation to its features."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from pfa_gym.analysis.linalg import Array
+
+_CHUNK_ROWS = 1024
 
 STAGE_KINDS: dict[str, type["Stage"]] = {}
 """The stages that can be stored, by the name under which they are."""
@@ -64,8 +66,30 @@ class Clip(Stage):
         return np.minimum(np.maximum(rows, -self.limit), self.limit)
 
 
+@dataclass(frozen=True, eq=False)
+class Bound(Stage):
+    """Hold each column between its own ``low`` and ``high``."""
+
+    kind = "bound"
+    low: Array
+    high: Array
+
+    def __call__(self, rows: Array) -> Array:
+        return np.minimum(np.maximum(rows, self.low), self.high)
+
+
 def apply_stages(stages: Iterable[Stage], rows: Array) -> Array:
     """Pass rows through the stages in order."""
     for stage in stages:
         rows = stage(rows)
     return rows
+
+
+def chunks(rows: Array) -> list[Array]:
+    """Cut rows into pieces whose expansion stays small."""
+    return [rows[start : start + _CHUNK_ROWS] for start in range(0, len(rows) or 1, _CHUNK_ROWS)]
+
+
+def apply_in_chunks(stages: Sequence[Stage], rows: Array) -> Array:
+    """Pass any number of rows through the stages, holding only a chunk of what lies between."""
+    return np.concatenate([apply_stages(stages, chunk) for chunk in chunks(rows)])

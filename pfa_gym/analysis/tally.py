@@ -1,0 +1,101 @@
+"""Everything that an estimator keeps of its data, in a size that does not grow with them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from pfa_gym.analysis.expanding import extremes
+from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.moments import LaggedMoments
+from pfa_gym.analysis.series import Series
+from pfa_gym.analysis.solvers import rounding_of
+from pfa_gym.analysis.stages import Linear, Stage, apply_stages, chunks
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What the moments of an expansion do not say about its inputs.
+
+    Attributes
+    ----------
+    low, high : ndarray of shape (d,)
+    origin : ndarray of shape (d,)
+    cross : ndarray of shape (n + 1, d)
+        The sum of ``[expanded - the moments' origin, 1]ᵀ (input - origin)``.
+    """
+
+    low: Array
+    high: Array
+    origin: Array
+    cross: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """The moments of a series after some stages, which are none unless it is expanded."""
+
+    stages: tuple[Stage, ...]
+    moments: LaggedMoments
+    dtype: np.dtype[np.float64]
+    inputs: Inputs | None
+
+    @classmethod
+    def of(
+        cls,
+        series: Series,
+        stages: tuple[Stage, ...],
+        depth: int,
+        lag: int,
+        earlier: Self | None = None,
+    ) -> Self:
+        """Tally a series, on top of an earlier tally through the same stages if there is one."""
+        through = partial(apply_stages, stages) if stages else None
+        with np.errstate(over="ignore", invalid="ignore"):
+            moments = LaggedMoments.of(
+                series.episodes, series.actions, depth=depth, lag=lag, through=through
+            )
+        if not np.isfinite(moments.products).all():
+            raise ValueError("The data's squares overflow. Rescale columns to below 1e150.")
+        if earlier:
+            moments = earlier.moments + moments
+        tally = cls(stages, moments, earlier.dtype if earlier else series.episodes[0].dtype, None)
+        if not stages:
+            return tally
+        low, high = extremes(series.episodes)
+        before = earlier and earlier.inputs
+        origin = before.origin if before else (low + high) / 2
+        cross = np.zeros((moments.n_signals + 1, len(origin)))
+        for rows in _pieces(series):
+            expanded = apply_stages(stages, rows) - moments.origin[moments.signal]
+            cross += np.column_stack([expanded, np.ones(len(rows))]).T @ (rows - origin)
+        if before:
+            low, high = np.minimum(low, before.low), np.maximum(high, before.high)
+            cross += before.cross
+        return replace(tally, inputs=Inputs(low, high, origin, cross))
+
+    @property
+    def rounding(self) -> Array:
+        """The variance that rounding alone can give each column of the moments."""
+        return rounding_of(self.moments, np.dtype(np.float64) if self.stages else self.dtype)
+
+    def reconstruction(self, linear: Linear) -> tuple[Array, Array]:
+        """Return the inputs' mean, and their covariance (r, d) with the stage's outputs."""
+        moments = self.moments
+        if self.inputs is None:
+            return moments.mean, linear.matrix.T @ moments.covariance
+        cross = self.inputs.cross / moments.count()
+        covariance = cross[:-1] - np.outer(moments.mean - moments.origin[moments.signal], cross[-1])
+        return self.inputs.origin + cross[-1], linear.matrix.T @ covariance
+
+
+def peaks(series: Series, stages: tuple[Stage, ...]) -> Array:
+    """Return the largest size that each output of the stages reaches on the series."""
+    sizes = [np.abs(apply_stages(stages, rows)).max(axis=0) for rows in _pieces(series)]
+    return np.asarray(np.max(sizes, axis=0))
+
+
+def _pieces(series: Series) -> Iterator[Array]:
+    return (rows for episode in series.episodes for rows in chunks(episode))
