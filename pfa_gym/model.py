@@ -81,7 +81,7 @@ class FeatureModel:
         self.settings = dict(settings)
         self.method: str = settings["method"]
         self.env_name = env_name
-        self.n_features: int = self._features(np.zeros((1, layout.flatten.width))).shape[1]
+        self.n_features: int = self.forecast.weights.shape[1] - len(self.forecast.resting_action)
         self.n_outputs = self.n_features + len(self.forecast.offset)
         self.fingerprint = digest(self._identity())
         self.output_space = layout.output_space(self.n_outputs, self.fingerprint)
@@ -213,7 +213,8 @@ class FeatureModel:
             content["env_name"],
         )
         n_actions = Flattener(model.action_space, "action").width
-        expected = (model.n_features + n_actions, len(forecast.offset), n_actions)
+        n_features = model.transform(np.zeros((1, model.layout.flatten.width))).shape[1]
+        expected = (n_features + n_actions, len(forecast.offset), n_actions)
         if (*forecast.weights.shape[1:], *forecast.resting_action.shape) != expected:
             raise ValueError("its forecast does not match its features and its action space")
         return model

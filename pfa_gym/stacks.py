@@ -56,8 +56,8 @@ def spaces_of(env: Any) -> tuple[Space[Any], Space[Any]]:
     return env.observation_space, env.action_space
 
 
-def name_of(env: Any) -> str:
-    """Return the id of the innermost env, or its class if it has none."""
+def name_of(env: Any) -> str | None:
+    """Return the id of the innermost env, else its class, or None if neither can be told."""
     base = env.unwrapped
     # A sub-env's text crosses a process boundary even where its spec cannot be pickled.
     if is_a(base, "DummyVecEnv", "SubprocVecEnv"):
@@ -66,7 +66,8 @@ def name_of(env: Any) -> str:
         text = base.call("__str__")[0]
     else:
         return str(getattr(getattr(base, "spec", None), "id", type(base).__name__))
-    return str(re.split("<", text)[-1].rstrip(">").removesuffix(" instance"))
+    found = re.search(r"<([^<> ]+)( instance)?>+$", text)
+    return found[1] if found else None
 
 
 def autoreset_mode(env: VectorEnv[Any, Any, Any]) -> AutoresetMode:

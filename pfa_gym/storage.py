@@ -18,7 +18,7 @@ from pfa_gym.spaces import AnyArray
 VERSION = 1
 SIZE_LIMITS = {"feature model": 2**30, "set of episodes": 2**34}
 """The most bytes that each kind of file may unpack to."""
-_HEADER = "header.json"
+HEADER = "header.json"
 _HEADER_LIMIT = 2**24
 
 FilePath = str | os.PathLike[str]
@@ -68,7 +68,7 @@ def write(file: IO[bytes], kind: str, content: dict[str, Any]) -> None:
     text, arrays = split_arrays(header)
     _check_size(sum(array.nbytes for array in arrays) + len(text), kind)
     with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_HEADER), text)
+        archive.writestr(zipfile.ZipInfo(HEADER), text)
         for index, array in enumerate(arrays):
             with archive.open(f"{index}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, array, (1, 0), allow_pickle=False)
@@ -98,9 +98,9 @@ def read(source: FilePath | IO[bytes], kind: str, build: Callable[[dict[str, Any
 def _content(archive: zipfile.ZipFile, kind: str) -> Any:
     sizes = {member.filename: member.file_size for member in archive.infolist()}
     _check_size(sum(sizes.values()), kind)
-    if sizes.get(_HEADER, 0) > _HEADER_LIMIT:
+    if sizes.get(HEADER, 0) > _HEADER_LIMIT:
         raise ValueError(f"its header is too large, and the limit is {_HEADER_LIMIT:,} bytes")
-    text = archive.read(_HEADER) if _HEADER in sizes else b"{}"
+    text = archive.read(HEADER) if HEADER in sizes else b"{}"
     header = json.loads(text)
     if header.get("format") != "pfa-gym":
         raise ValueError("it is another program's archive")

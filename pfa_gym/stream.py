@@ -166,12 +166,13 @@ class FeatureStream:
         layout = self._model.layout
         if self._matrix is None:
             self._features[...] = apply_stages(self._model.stages, layout.sense(self._rows)).T
-            if not np.isfinite(self._features).all():
-                raise ValueError(f"The expansion gave a non-finite value at step {self._steps}.")
         else:
             self._matrix.dot(self._columns, self._features)
             self._features += self._offset
-            _clip(self._features, self._limit)
+        if not _clip(self._features, self._limit) and not np.isfinite(self._features).all():
+            raise ValueError(
+                f"The observation at step {self._steps} is so large that it overflows."
+            )
         if len(self._passed):
             self._passed[...] = self._columns[layout.passed]
 

@@ -1,6 +1,7 @@
 """What every wrapper's constructor does: check the stack, then load a model or fit one."""
 
 import os
+import re
 import warnings
 from dataclasses import fields
 from typing import Any, Literal
@@ -59,8 +60,9 @@ def obtain_model(
         raise ValueError(f"This feature model was fitted by {model.method.upper()}. Use {right}.")
     model.check_spaces(*spaces_of(env))
     _check_unused(model, fitting, given)
-    if model.env_name not in (None, name := name_of(env)):
-        message = f"This feature model was fitted on {model.env_name}, and is now used on {name}."
+    ids = [name for name in (model.env_name, name_of(env)) if re.search(r"-v\d+$", name or "")]
+    if len(set(ids)) == 2:
+        message = f"This feature model was fitted on {ids[0]}, and is now used on {ids[1]}."
         warnings.warn(message, FeatureMismatchWarning, stacklevel=3)
     return model, True
 

@@ -21,13 +21,12 @@ from stable_baselines3.common.vec_env import (
 
 from pfa_gym.model import FeatureModel
 from pfa_gym.stacks import is_a, kind_of, layers
-from pfa_gym.storage import FilePath, replacing
+from pfa_gym.storage import HEADER, FilePath, replacing
 from pfa_gym.wrappers.agreement import REMEDY
 from pfa_gym.wrappers.sb3.vec_env import VecFeatures, VecPFA, VecSFA
 from pfa_gym.wrappers.single import FeatureWrapper, PFAObservationWrapper, SFAObservationWrapper
 
 _ALGORITHM = "pfa_gym/algorithm.txt"
-_FEATURES = "pfa_gym/feature_model.pfa"
 _NORMALIZER = "pfa_gym/vec_normalize.pkl"
 
 AnyEnv = gym.Env[Any, Any] | VecEnv
@@ -68,8 +67,9 @@ def require_features(env: AnyEnv, expected: FeatureModel | None, role: str = "Th
 def save_agent(agent: BaseAlgorithm, path: FilePath) -> Path:
     """Save an agent with its env's feature model and ``VecNormalize`` statistics, atomically.
 
-    The file is Stable-Baselines3's own zip archive with those added. An agent on raw observations
-    can be saved too. Returns the path, which gains ``.zip`` if it has no suffix.
+    The file is Stable-Baselines3's own zip archive with those added, so the algorithm's ``load``
+    and ``feature_model=`` both take it too. An agent on raw observations can be saved as well.
+    Returns the path, which gains ``.zip`` if it has no suffix.
     """
     env = agent.get_env()
     if env is None:
@@ -80,7 +80,8 @@ def save_agent(agent: BaseAlgorithm, path: FilePath) -> Path:
     members = {_ALGORITHM: f"{kind.__module__}:{kind.__qualname__}".encode()}
     if model := feature_model_of(env):
         model.write(stored := io.BytesIO())
-        members[_FEATURES] = stored.getvalue()
+        with zipfile.ZipFile(stored) as archive:
+            members |= {name: archive.read(name) for name in archive.namelist()}
     if normalizer := unwrap_vec_normalize(env):
         members[_NORMALIZER] = pickle.dumps(normalizer)
     agent.save(content := io.BytesIO())
@@ -120,7 +121,7 @@ def load_agent(
     path = _with_suffix(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            names = set(archive.namelist()) & {_ALGORITHM, _FEATURES, _NORMALIZER}
+            names = set(archive.namelist()) & {_ALGORITHM, HEADER, _NORMALIZER}
             members = {name: archive.read(name) for name in names}
     except zipfile.BadZipFile as error:
         raise ValueError(f"{path} is not a saved agent, or is truncated or damaged.") from error
@@ -129,7 +130,7 @@ def load_agent(
             f"{path} was not written by save_agent, so it holds no feature model. Load it with its "
             "algorithm's own load(), and wrap the env with feature_model=."
         )
-    model = FeatureModel.load(io.BytesIO(members[_FEATURES])) if _FEATURES in members else None
+    model = FeatureModel.load(path) if HEADER in members else None
     normalizer = pickle.loads(members[_NORMALIZER]) if _NORMALIZER in members else None
     venv = _rebuilt(env, model, normalizer, training)
     kind = algorithm or resolve_name(members[_ALGORITHM].decode())

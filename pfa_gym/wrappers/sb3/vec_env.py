@@ -47,6 +47,7 @@ class VecFeatures(VecEnvWrapper):
     def step_wait(self) -> Any:
         """Replace the observations and each ``info["terminal_observation"]``."""
         observations, rewards, dones, infos = self.venv.step_wait()
+        self.reset_infos = self.venv.reset_infos
         ended = dones.nonzero()[0].tolist()
         infos = list(infos)
         for row in ended:

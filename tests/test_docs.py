@@ -1,0 +1,41 @@
+"""Run the Python blocks of every page, top to bottom."""
+
+import re
+from pathlib import Path
+
+import pytest
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def shorten_training(monkeypatch):
+    """Let `learn` stop after its first updates, however many steps the page asks for."""
+    for family in (OnPolicyAlgorithm, OffPolicyAlgorithm):
+
+        def learn(self, total_timesteps, *arguments, whole=family.learn, **keywords):
+            warm_up = getattr(self, "learning_starts", None)
+            enough = 1 if warm_up is None else warm_up + 10 * self.n_envs
+            return whole(self, min(total_timesteps, enough), *arguments, **keywords)
+
+        monkeypatch.setattr(family, "learn", learn)
+
+
+@pytest.mark.filterwarnings("error::pfa_gym.FeatureMismatchWarning")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+)
+def test_the_python_blocks_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shorten_training(monkeypatch)
+    text, names = page.read_text(), {"__name__": "__main__"}
+    try:
+        for block in BLOCK.finditer(text):
+            # Blank lines make a traceback give the page's own line numbers.
+            source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
+            exec(compile(source, str(page), "exec"), names)
+    finally:
+        names.clear()
