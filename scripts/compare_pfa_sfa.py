@@ -9,11 +9,11 @@ from dataclasses import replace
 from pfa_agents.cli.program import Parser
 from pfa_agents.cli.running import (
     add_running_options,
-    count,
     publish,
     raise_failures,
     run_experiments,
 )
+from pfa_agents.cli.values import count
 from pfa_agents.presets import SIMULATORS
 
 

@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from pfa_agents.comparison.tables import write_csv as write_csv
     from pfa_agents.evaluation import evaluate as evaluate
     from pfa_agents.experiments import Experiment as Experiment
+    from pfa_agents.inspection.overview import Inspection as Inspection
+    from pfa_agents.inspection.page import write_page as write_page
+    from pfa_agents.inspection.plots import plot_directions as plot_directions
+    from pfa_agents.inspection.plots import plot_horizon as plot_horizon
+    from pfa_agents.inspection.plots import plot_inputs as plot_inputs
+    from pfa_agents.inspection.plots import plot_predictions as plot_predictions
     from pfa_agents.representations import REPRESENTATIONS as REPRESENTATIONS
     from pfa_agents.tasks import MIXED as MIXED
     from pfa_agents.tasks import Task as Task
@@ -25,14 +31,20 @@ _MODULES = {
     "MIXED": "tasks",
     "REPRESENTATIONS": "representations",
     "Experiment": "experiments",
+    "Inspection": "inspection.overview",
     "Report": "comparison.report",
     "Task": "tasks",
     "compare": "comparison.engine",
     "evaluate": "evaluation",
     "plot_curves": "comparison.curves",
+    "plot_directions": "inspection.plots",
+    "plot_horizon": "inspection.plots",
+    "plot_inputs": "inspection.plots",
+    "plot_predictions": "inspection.plots",
     "table": "comparison.tables",
     "train": "training",
     "write_csv": "comparison.tables",
+    "write_page": "inspection.page",
 }
 _NEED_AGENTS_EXTRA = ("evaluate", "train")
 

@@ -1,5 +1,6 @@
 """Playing whole episodes to measure a policy."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,6 @@ class Evaluation:
     """One entry for each episode played. `successes` is empty unless the env reports them."""
 
     returns: NDArray[np.float64]
-    terminated: NDArray[np.bool_]
     successes: NDArray[np.bool_]
 
 
@@ -45,6 +45,14 @@ def evaluate(policy: Callable[[Any], Any], env: VecEnv, episodes: int, seed: int
     reports_success = any("is_success" in info for info in ends)
     return Evaluation(
         returns=np.array([info["episode"]["r"] for info in ends], dtype=np.float64),
-        terminated=np.array([not info["TimeLimit.truncated"] for info in ends]),
         successes=np.array([bool(info.get("is_success")) for info in ends if reports_success]),
+    )
+
+
+def evaluate_random(env: VecEnv, episodes: int, seed: int = 0) -> Evaluation:
+    """Play the same episodes as `evaluate` does with uniformly random actions."""
+    space = copy.deepcopy(env.action_space)
+    space.seed(seed)
+    return evaluate(
+        lambda _: np.array([space.sample() for _ in range(env.num_envs)]), env, episodes, seed
     )

@@ -82,12 +82,23 @@ class Experiment:
         if self.raw_limit > self.steps and "state" not in self.representations:
             raise ValueError('raw_limit needs "state" among the representations to set the mark.')
         require_known(self.fit_kwargs, [*FitKeywords.__annotations__, "passthrough"])
-        object.__setattr__(self, "title", self.title or self.task.env_id.rpartition(":")[2])
+        object.__setattr__(self, "title", self.title or self.task.name)
 
     @property
     def agent_settings(self) -> dict[str, Any]:
         """Every keyword that the agent's class gets."""
         return {**AGENT_SETTINGS[self.algorithm], **self.agent_kwargs}
+
+    def training_steps(self, budget: int, explored: int) -> int:
+        """Return the steps of as many whole rollouts as `budget` leaves after exploration."""
+        rollout: int = N_ENVS * (self.agent_settings["n_steps"] if self.algorithm == "ppo" else 1)
+        if budget < explored + rollout:
+            raise ValueError(
+                f"{budget:,} steps leave none for training: exploration takes {explored:,}, and "
+                f"the agent learns from {rollout:,} at a time. Raise steps, or lower "
+                "exploration_steps."
+            )
+        return (budget - explored) // rollout * rollout
 
     def runs(self) -> list["Run"]:
         """Return every run, seed by seed."""

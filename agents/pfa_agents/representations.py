@@ -48,7 +48,7 @@ _PROJECTIONS = {
     "pca": baselines.pca,
     "sklearn-sfa": baselines.sklearn_sfa,
 }
-_MODELS: dict[str, dict[str, Any]] = {
+MODELS: dict[str, dict[str, Any]] = {
     "sfa-no-relevance": {"method": "sfa", "relevance": False},
     "sfa": {"method": "sfa"},
     "pfa-no-relevance": {"method": "pfa", "relevance": False},
@@ -56,7 +56,7 @@ _MODELS: dict[str, dict[str, Any]] = {
     "pfa-no-predictions": {"method": "pfa", "predictions": ()},
     "pfa": {"method": "pfa"},
 }
-FITTED = (*_PROJECTIONS, *_MODELS)
+FITTED = (*_PROJECTIONS, *MODELS)
 """The representations that depend on a fit. Projections take their width from PFA's."""
 
 
@@ -80,9 +80,9 @@ def prepare(run: "Run", progress: bool = False) -> Inputs:
     if name in _WRAPPERS:
         return Inputs(_WRAPPERS[name])
     episodes = _explored(run.task, exploration_steps(experiment), run.seed, progress)
-    keywords = {**experiment.fit_kwargs, **_MODELS.get(name, _MODELS["pfa"]), "seed": run.seed}
+    keywords = {**experiment.fit_kwargs, **MODELS.get(name, MODELS["pfa"]), "seed": run.seed}
     model = _fitted(episodes, as_json(keywords))
-    if name in _MODELS:
+    if name in MODELS:
         return Inputs(
             feature_model=model,
             n_features=model.n_features,
@@ -103,9 +103,7 @@ def prepare(run: "Run", progress: bool = False) -> Inputs:
 def exploration_steps(experiment: "Experiment") -> int:
     """Return how many steps a wrapper would explore, having checked that they can be fitted."""
     keywords = dict(experiment.fit_kwargs)
-    width = len(
-        Layout(_observation_space(experiment.task), keywords.pop("passthrough", None)).sensed
-    )
+    width = len(Layout(spaces_of(experiment.task)[0], keywords.pop("passthrough", None)).sensed)
     given = experiment.exploration_steps
     steps = default_exploration_steps(width) if given == "auto" else given
     check_size(width, steps, FitSettings(**keywords))
@@ -113,9 +111,10 @@ def exploration_steps(experiment: "Experiment") -> int:
 
 
 @lru_cache
-def _observation_space(task: Task) -> gym.Space[Any]:
+def spaces_of(task: Task) -> tuple[gym.Space[Any], gym.Space[Any]]:
+    """Return a task's observation space and action space."""
     with closing(task.make()) as env:
-        return env.observation_space
+        return env.observation_space, env.action_space
 
 
 @lru_cache(maxsize=1)
@@ -124,6 +123,6 @@ def _explored(task: Task, steps: int, seed: int, progress: bool) -> Episodes:
         return explore(env, steps, seed=seed, progress=progress)
 
 
-@lru_cache(maxsize=len(_MODELS))
+@lru_cache(maxsize=len(MODELS))
 def _fitted(episodes: Episodes, keywords: str) -> FeatureModel:
     return FeatureModel.fit(episodes, **json.loads(keywords))

@@ -63,6 +63,11 @@ class Task:
     def __hash__(self) -> int:
         return hash(as_json(asdict(self)))
 
+    @property
+    def name(self) -> str:
+        """The env's id without its module."""
+        return self.env_id.rpartition(":")[2]
+
     def make(self, **keywords: Any) -> gym.Env[Any, Any]:
         """Return a new env. `keywords`, such as ``render_mode``, go to `gymnasium.make`."""
         env = gym.make(self.env_id, **{"disable_env_checker": True, **self.env_kwargs, **keywords})

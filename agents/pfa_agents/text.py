@@ -1,10 +1,11 @@
-"""Tables that read well both in a terminal and as Markdown."""
+"""Text for tables and for the names of files."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 
 def markdown_table(rows: Sequence[Mapping[str, str]]) -> str:
-    """Return `rows` in aligned columns. A row need not have every column.
+    """Return `rows` aligned, to read well in a terminal too. A row need not have every column.
 
     Examples
     --------
@@ -20,3 +21,8 @@ def markdown_table(rows: Sequence[Mapping[str, str]]) -> str:
     lines = ["| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in cells]
     lines.insert(1, "|" + "|".join("-" * (width + 2) for width in widths) + "|")
     return "\n".join(lines)
+
+
+def slug(text: str) -> str:
+    """Return `text` as part of a file's name."""
+    return re.sub(r"[\W_]+", "-", text.lower()).strip("-")[:80]

@@ -17,7 +17,8 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
-from pfa_agents.evaluation import Evaluation, evaluate
+from pfa_agents.checks import check_run
+from pfa_agents.evaluation import Evaluation, evaluate, evaluate_random
 from pfa_agents.experiments import N_ENVS, Experiment, Run
 from pfa_agents.representations import Inputs, prepare
 from pfa_agents.results import WINDOW, Result
@@ -53,6 +54,7 @@ def train(
     (2000, 4048)
     """
     run = Run(experiment, representation, seed)
+    check_run(run)
     return train_run(run, prepare(run, progress), progress)
 
 
@@ -60,16 +62,10 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
     """Train on `inputs` for what exploration left of the step budget, and evaluate."""
     started = time.process_time()
     experiment = run.experiment
-    settings = experiment.agent_settings
-    rollout = N_ENVS * (settings["n_steps"] if experiment.algorithm == "ppo" else 1)
-    steps = (experiment.steps - inputs.exploration_steps) // rollout * rollout
-    if steps <= 0:
-        raise ValueError(
-            f"{experiment.steps:,} steps leave none for training: exploration took "
-            f"{inputs.exploration_steps:,}, and the agent learns from {rollout:,} at a time. "
-            "Raise steps or lower exploration_steps."
-        )
-    env = VecNormalize(make_vec_env(run.task, inputs, N_ENVS), gamma=settings["gamma"])
+    steps = experiment.training_steps(experiment.steps, inputs.exploration_steps)
+    env = VecNormalize(
+        make_vec_env(run.task, inputs, N_ENVS), gamma=experiment.agent_settings["gamma"]
+    )
     episodes = experiment.evaluation_episodes
     bar = tqdm(desc=str(run), total=steps, unit="step", leave=False, disable=not progress)
     with _lean_torch(), bar:
@@ -83,17 +79,17 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
         )
         if run.mark is not None and not log.has_reached(run.mark):
             env.training, log.stop_at = True, run.mark
-            bar.total = experiment.raw_limit // rollout * rollout
+            bar.total = experiment.training_steps(experiment.raw_limit, inputs.exploration_steps)
             env.seed(TRAINING_SEED // 2 + run.seed * N_ENVS)
             agent.set_env(env, force_reset=True)
             agent.learn(bar.total - steps, log, reset_num_timesteps=False)
             env.training = False
 
-    is_reference = run.representation == "state"
+    random = evaluate_random(env, episodes, run.seed) if run.representation == "state" else None
     result = Result(
         final_return=float(evaluation.returns.mean()),
         success_rate=float(evaluation.successes.mean()) if evaluation.successes.size else None,
-        random_return=random_return(env.venv, episodes, run.seed) if is_reference else None,
+        random_return=float(random.returns.mean()) if random else None,
         n_features=inputs.n_features or flatdim(env.observation_space),
         exploration_steps=inputs.exploration_steps,
         total_steps=inputs.exploration_steps + agent.num_timesteps,
@@ -103,17 +99,6 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
         seconds=round(time.process_time() - started, 1),
     )
     return Trained(agent, env, inputs.feature_model, evaluation, result)
-
-
-def random_return(env: VecEnv, episodes: int, seed: int = 0) -> float:
-    """Return the mean return of uniformly random actions on the evaluation's episodes."""
-    space = copy.deepcopy(env.action_space)
-    space.seed(seed)
-
-    def policy(observations: Any) -> Any:
-        return np.array([space.sample() for _ in range(env.num_envs)])
-
-    return float(evaluate(policy, env, episodes, seed).returns.mean())
 
 
 def _make_agent(experiment: Experiment, env: VecEnv, seed: int) -> PPO | SAC:

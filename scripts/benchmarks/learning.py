@@ -14,11 +14,10 @@ from pfa_agents import MIXED, REPRESENTATIONS, Experiment, Report, Task, plot_cu
 from pfa_agents.cli.program import Parser
 from pfa_agents.cli.running import (
     add_running_options,
-    count,
     raise_failures,
     run_experiments,
-    user_path,
 )
+from pfa_agents.cli.values import count, user_path
 from pfa_agents.experiments import Run
 from pfa_agents.presets import SIMULATORS
 from pfa_agents.text import markdown_table

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from pfa_agents.cli.values import count, user_path
 from pfa_agents.comparison.engine import compare
 from pfa_agents.comparison.report import Report
 from pfa_agents.comparison.tables import file_stem, table, write_csv
@@ -61,22 +62,3 @@ def raise_failures(reports: Sequence[Report], options: argparse.Namespace) -> No
         f"{len(failures)} of the runs failed. The others are stored, and the same command tries "
         f"only these again. The first: {failures[0].message}"
     )
-
-
-def count(text: str) -> int:
-    """Read a positive whole number, which may be written as 80000, 80,000, 8e4 or 80k.
-
-    Examples
-    --------
-    >>> [count(text) for text in ("12", "80,000", "8e4", "80k", "1.5M")]
-    [12, 80000, 80000, 80000, 1500000]
-    """
-    number = float(text.lower().replace(",", "").replace("k", "e3").replace("m", "e6"))
-    if number < 1 or not number.is_integer():
-        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text}")
-    return int(number)
-
-
-def user_path(text: str) -> Path:
-    """Read a path, which may start with ``~``."""
-    return Path(text).expanduser()

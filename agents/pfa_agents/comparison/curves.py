@@ -32,8 +32,11 @@ _STYLES = {
 }
 
 
-def plot_curves(reports: Report | Sequence[Report]) -> Figure:
-    """Plot each report's mean learning curves with 95% bootstrap intervals, a panel each."""
+def plot_curves(reports: Report | Sequence[Report], random_return: float | None = None) -> Figure:
+    """Plot each report's mean learning curves with 95% bootstrap intervals, a panel each.
+
+    A line marks `random_return`, or else the one that the report's true-state runs measured.
+    """
     reports = [reports] if isinstance(reports, Report) else reports
     columns = min(len(reports), 2)
     rows = math.ceil(len(reports) / columns)
@@ -41,7 +44,7 @@ def plot_curves(reports: Report | Sequence[Report]) -> Figure:
     legend: dict[str, Artist] = {}
     for number, report in enumerate(reports, 1):
         axes = figure.add_subplot(rows, columns, number)
-        _draw(axes, report)
+        _draw(axes, report, report.random_return if random_return is None else random_return)
         legend |= {
             label: line for line, label in zip(*axes.get_legend_handles_labels(), strict=True)
         }
@@ -49,7 +52,7 @@ def plot_curves(reports: Report | Sequence[Report]) -> Figure:
     return figure
 
 
-def _draw(axes: Axes, report: Report) -> None:
+def _draw(axes: Axes, report: Report, random_return: float | None) -> None:
     experiment = report.experiment
     for name in report.representations:
         results = [each for each in report.of(name) if each.episode_ends]
@@ -65,6 +68,10 @@ def _draw(axes: Axes, report: Report) -> None:
     if (mark := report.mark) is not None:
         label = f"{MARK:.0%} of true state"
         axes.axhline(mark, color="black", linestyle=":", linewidth=0.8, label=label)
+    if random_return is not None:
+        axes.axhline(
+            random_return, color="grey", linestyle="--", linewidth=0.8, label="Random policy"
+        )
     axes.set_title(f"{experiment.title} ({experiment.algorithm.upper()})", parse_math=False)
     axes.set(xlabel="Env steps, exploration included", ylabel="Return in training")
     axes.set_xlim(0, experiment.steps)

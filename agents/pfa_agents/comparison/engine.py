@@ -7,11 +7,11 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from pfa_agents.checks import check_run
 from pfa_agents.comparison.report import Report
 from pfa_agents.comparison.store import Store
 from pfa_agents.comparison.workers import Failure, Job, outcomes, workers
 from pfa_agents.experiments import Experiment, Run
-from pfa_agents.extras import require
 from pfa_agents.representations import FITTED
 from pfa_agents.results import Result
 
@@ -55,9 +55,8 @@ def compare(
     experiments = [experiments] if isinstance(experiments, Experiment) else experiments
     runs = [run for experiment in experiments for run in experiment.runs() if select(run)]
     runs.sort(key=lambda run: run.experiment.seeds.index(run.seed))
-    require("stable_baselines3", "Training an agent")
-    if any(run.representation == "sklearn-sfa" for run in runs):
-        require("sksfa", "The sklearn-sfa representation")
+    for run in runs:
+        check_run(run)
     store = Store(folder)
     if redo:
         for run in _with_marks(runs, store):

@@ -1,13 +1,13 @@
 """Finished runs on disk: one JSON file each, named by a digest of all its settings."""
 
 import json
-import re
 from dataclasses import asdict
 from pathlib import Path
 
 from pfa_agents.experiments import Run
 from pfa_agents.results import Result
 from pfa_agents.tasks import as_json
+from pfa_agents.text import slug
 from pfa_gym.storage import replacing
 
 
@@ -20,7 +20,7 @@ class Store:
 
     def path(self, run: Run) -> Path:
         """Return the file that holds this run's result once it has finished."""
-        env = slug(run.task.env_id.rpartition(":")[2])
+        env = slug(run.task.name)
         return self._folder / f"{env}-{run.representation}-{run.seed}-{run.key}.json"
 
     def load(self, run: Run) -> Result | None:
@@ -37,8 +37,3 @@ class Store:
         """Write the result whole or not at all."""
         with replacing(self.path(run)) as file:
             file.write(as_json({"settings": run.settings(), "result": asdict(result)}).encode())
-
-
-def slug(text: str) -> str:
-    """Return `text` as part of a file's name."""
-    return re.sub(r"[\W_]+", "-", text.lower()).strip("-")[:80]

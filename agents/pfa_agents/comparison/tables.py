@@ -6,9 +6,8 @@ from pathlib import Path
 
 from pfa_agents.comparison.report import MARK, Report
 from pfa_agents.comparison.statistics import Estimate
-from pfa_agents.comparison.store import slug
 from pfa_agents.representations import REPRESENTATIONS
-from pfa_agents.text import markdown_table
+from pfa_agents.text import markdown_table, slug
 from pfa_gym.model import digest
 
 

@@ -1,0 +1,21 @@
+"""Refusing a run that cannot succeed, before any step is spent on it."""
+
+from gymnasium.spaces import Box
+
+from pfa_agents.experiments import Run
+from pfa_agents.extras import require
+from pfa_agents.representations import FITTED, exploration_steps, spaces_of
+
+
+def check_run(run: Run) -> None:
+    """Raise an error if a package is missing, the env cannot be built or the settings clash."""
+    require("stable_baselines3", "Training an agent")
+    if run.representation == "sklearn-sfa":
+        require("sksfa", "The sklearn-sfa representation")
+    experiment, actions = run.experiment, spaces_of(run.task)[1]
+    if experiment.algorithm == "sac" and not isinstance(actions, Box):
+        raise ValueError(
+            f"SAC needs continuous actions, and {run.task.name} has {actions}. Use PPO."
+        )
+    explored = exploration_steps(experiment) if run.representation in FITTED else 0
+    experiment.training_steps(experiment.steps, explored)

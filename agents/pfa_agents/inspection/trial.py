@@ -1,0 +1,142 @@
+"""Measuring a model on episodes that its fit never saw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from pfa_gym import Episodes, FeatureModel
+from pfa_gym.analysis.autoregression import Autoregression
+from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.moments import actions_per_lag
+from pfa_gym.analysis.stages import apply_stages
+from pfa_gym.fitting import OUTPUT_LIMIT, Rollout
+from pfa_gym.fitting.rollouts import hold_out, mapped, moments_of
+
+LEAST_STEPS, MOST_STEPS = 500, 10_000
+SHOWN_FEATURES, TRACED_FEATURES, TRACED_STEPS, HORIZON = 12, 6, 150, 10
+_PROBES = 8
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How the features behaved on fresh episodes, in JSON values.
+
+    The model's own predictor gives standardised changes for fixed horizons only. So a predictor of
+    the same order is fitted on three quarters of these episodes, and judged on the rest.
+
+    Attributes
+    ----------
+    source : str
+        Where the episodes came from.
+    steps : int
+    errors, resting_errors : list of float
+        The share of the whitened features' variance left unexplained 1, 2 … lags ahead, by the
+        predictor and by assuming no change.
+    features, predictions : list of list of float
+        The first features over one episode, and their predictions from one lag before.
+    readings : list of list of float
+        See `readings`.
+    clipped : float
+        The share of steps on which a feature was at its limit.
+    moved : int
+        How many channels moved that were constant during the fit.
+    """
+
+    source: str
+    steps: int
+    errors: list[float]
+    resting_errors: list[float]
+    features: list[list[float]]
+    predictions: list[list[float]]
+    readings: list[list[float]]
+    clipped: float
+    moved: int
+
+    @classmethod
+    def of(cls, model: FeatureModel, episodes: Episodes, source: str) -> Self:
+        """Try `model` on `episodes`."""
+        model.check_spaces(episodes.observation_space, episodes.action_space)
+        lag, use_actions = model.settings["lag"], model.settings["use_actions"]
+        order = model.summary["order"] or 2
+        if episodes.n_steps < (least := _least_steps(model)):
+            raise ValueError(
+                f"{episodes.n_steps:,} steps are too few to try this model on. Give {least:,}."
+            )
+        rollouts = mapped(episodes.rollouts, lambda rows: model.transform(rows).astype(float))
+        features = np.concatenate([rollout.observations for rollout in rollouts])
+        train, test = hold_out(mapped(rollouts, lambda rows: rows - features.mean(axis=0)))
+        seen, unseen = (
+            moments_of(each, order + HORIZON, lag, use_actions) for each in (train, test)
+        )
+        if not (seen.count(order) and unseen.count(order)):
+            raise ValueError(
+                f"These episodes are too short: a prediction reads {order * lag} steps of history."
+            )
+        predictor = Autoregression.fit(seen, order)
+        residuals = predictor.residual_covariances(unseen, HORIZON - 1)
+        changes = [_change(test, lag * ahead) for ahead in range(1, len(residuals) + 1)]
+        precision = np.linalg.pinv(np.atleast_2d(np.cov(features.T)), 1e-9, hermitian=True)
+        errors, resting = np.einsum("ij,phij->ph", precision, [residuals, changes])
+        traced, predicted = _trace(predictor, max(test, key=len), lag, use_actions)
+
+        rows = np.concatenate(episodes.observations)
+        sensed = model.layout.sense(rows)
+        probes = sensed[np.linspace(0, len(sensed) - 1, _PROBES, dtype=int)].astype(float)
+        channels, values = model.constants
+        return cls(
+            source=source,
+            steps=episodes.n_steps,
+            errors=(errors / model.n_features).tolist(),
+            resting_errors=(resting / model.n_features).tolist(),
+            features=traced.T[:TRACED_FEATURES].round(4).tolist(),
+            predictions=predicted.T[:TRACED_FEATURES].round(4).tolist(),
+            readings=readings(model, probes, sensed.std(axis=0, dtype=float)).round(3).tolist(),
+            clipped=float(np.mean(np.abs(features).max(axis=1) >= OUTPUT_LIMIT)),
+            moved=int((rows[:, channels.astype(int)] != values).any(axis=0).sum()),
+        )
+
+
+def trial_steps(model: FeatureModel) -> int:
+    """Return how many fresh steps to try a model on: as many as its fit had, within limits."""
+    return max(min(int(model.summary["steps"]), MOST_STEPS), _least_steps(model))
+
+
+def readings(model: FeatureModel, probes: Array, scale: Array) -> Array:
+    """Return how strongly each of the first features reads each input, the strongest being ±1.
+
+    That is its slope when the input moves by `scale`: the root mean square over the `probes`,
+    which are rows of sensed channels, with the sign of the mean.
+    """
+    nudges = np.diag(1e-3 * scale)
+    slopes = np.array(
+        [
+            (apply_stages(model.stages, row + nudges) - apply_stages(model.stages, row[None]))
+            for row in probes
+        ]
+    )[:, :, :SHOWN_FEATURES]
+    strengths = np.copysign(np.sqrt(np.mean(slopes**2, axis=0)), slopes.mean(axis=0)).T
+    relative: Array = strengths / np.maximum(np.abs(strengths).max(axis=1, keepdims=True), 1e-300)
+    return relative
+
+
+def _least_steps(model: FeatureModel) -> int:
+    return max(LEAST_STEPS, 4 * int(model.summary["order"] or 2) * model.n_features)
+
+
+def _change(rollouts: Sequence[Rollout], steps: int) -> Array:
+    """Return the second moments of the features' change over `steps`."""
+    changes = np.concatenate([r.observations[steps:] - r.observations[:-steps] for r in rollouts])
+    return changes.T @ changes / len(changes)
+
+
+def _trace(
+    predictor: Autoregression, rollout: Rollout, lag: int, use_actions: bool
+) -> tuple[Array, Array]:
+    rows = rollout.observations[:-1]
+    if use_actions:
+        rows = np.hstack([rows, actions_per_lag(rollout.actions, lag)])
+    times = np.arange(predictor.order * lag, len(rollout) + 1)[:TRACED_STEPS]
+    history = rows[times[:, None] - lag * np.arange(1, predictor.order + 1)]
+    return rollout.observations[times], predictor(history)
