@@ -1,0 +1,1 @@
+"""Room navigation: a floor plan, a robot, and sensors that look all round."""
