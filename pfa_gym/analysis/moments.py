@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from pfa_gym.analysis.edges import Edge
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.products import lagged_products
 
@@ -27,9 +28,8 @@ class LaggedMoments:
     ----------
     products : ndarray of shape (depth + 1, width, width)
         The sum of ``row(t) row(t - l)ᵀ`` for each lag l.
-    edges : dict of int to a pair of ndarrays of shape (episodes, n, width)
-        First and last n rows of the episodes, where n is the length capped at depth + 1. Only
-        their sums of products matter, so merging may fold many episodes into fewer.
+    edges : dict of int to a pair of Edge
+        First and last n rows of the episodes, where n is the length capped at depth + 1.
     origin : ndarray of shape (width - 1,)
         A point near the data, taken off to keep large offsets from costing precision.
     n_signals : int
@@ -39,7 +39,7 @@ class LaggedMoments:
     """
 
     products: Array
-    edges: dict[int, tuple[Array, Array]]
+    edges: dict[int, tuple[Edge, Edge]]
     origin: Array
     n_signals: int
     has_actions: bool
@@ -75,8 +75,8 @@ class LaggedMoments:
             by_length[min(len(pair[0]), depth + 1)].append(pair)
         edges = {
             n: (
-                _edge(group, slice(n), origin, through),
-                _edge(group, slice(-n, None), origin, through),
+                Edge.of(group, slice(n), origin, through),
+                Edge.of(group, slice(-n, None), origin, through),
             )
             for n, group in by_length.items()
         }
@@ -126,7 +126,8 @@ class LaggedMoments:
     @property
     def mean_start(self) -> Array:
         """The signal's mean over the episodes' first rows."""
-        sums = np.sum([heads[:, 0, -1] @ heads[:, 0] for heads, _ in self.edges.values()], axis=0)
+        firsts = np.concatenate([heads.rows[0] for heads, _ in self.edges.values()])
+        sums = firsts[:, -1] @ firsts
         return np.asarray(self.origin[self.signal] + sums[self.signal] / sums[-1])
 
     def count(self, reach: int = 0) -> int:
@@ -164,12 +165,12 @@ class LaggedMoments:
         edges = self.edges | other.edges
         for n in self.edges.keys() & other.edges.keys():
             (heads, tails), (more_heads, more_tails) = self.edges[n], other.edges[n]
-            edges[n] = _folded(heads, more_heads), _folded(tails, more_tails)
+            edges[n] = heads + more_heads, tails + more_tails
         return replace(self, products=self.products + other.products, edges=edges)
 
     def _mapped(self, mapping: Array, origin: Array, n_signals: int) -> Self:
         edges = {
-            n: (np.tensordot(heads, mapping, 1), np.tensordot(tails, mapping, 1))
+            n: (heads.mapped(mapping), tails.mapped(mapping))
             for n, (heads, tails) in self.edges.items()
         }
         products = mapping.T @ self.products @ mapping
@@ -187,8 +188,7 @@ class LaggedMoments:
             if n > reach:
                 surplus = [(heads, range(reach - far)), (tails, range(n - far, n - gap))]
             for edge, positions in surplus:
-                for position in positions:
-                    block -= edge[:, position + gap, rows].T @ edge[:, position, columns]
+                edge.take_from(block, positions, gap, rows, columns)
         return block
 
 
@@ -210,26 +210,3 @@ def _interleaved(
         taken = episode[:, :0] if actions is None else actions_per_lag(actions[index], lag)
         for phase in range(min(lag, len(episode))):
             yield episode[phase::lag], taken[phase::lag]
-
-
-def _edge(
-    series: Sequence[tuple[Array, Array]],
-    rows: slice,
-    origin: Array,
-    through: Callable[[Array], Array],
-) -> Array:
-    actions = np.stack([taken[rows] for _, taken in series])
-    signals = through(np.concatenate([signal[rows] for signal, _ in series]))
-    signals = signals.reshape(*actions.shape[:2], signals.shape[1])
-    edge = np.concatenate([signals, actions, np.ones((*signals.shape[:2], 1))], axis=2)
-    edge[..., :-1] -= origin
-    return edge
-
-
-def _folded(edge: Array, more: Array) -> Array:
-    """Join two edges, keeping memory bounded: a QR factor has the same sums of products."""
-    joined = np.concatenate([edge, more])
-    flat = joined.reshape(len(joined), -1)
-    if len(flat) <= 2 * flat.shape[1]:
-        return joined
-    return np.asarray(np.linalg.qr(flat, mode="r")).reshape(-1, *joined.shape[1:])

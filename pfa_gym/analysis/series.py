@@ -11,6 +11,8 @@ from sklearn.utils.validation import validate_data
 
 from pfa_gym.analysis.linalg import Array
 
+_LARGEST = 1e140
+
 Restore = Callable[[list[Array]], Any]
 """Puts one array for each episode back into the form that the episodes came in."""
 
@@ -163,13 +165,19 @@ def _read_actions(actions: Any, episodes: list[Array], planned: bool) -> list[Ar
 
 
 def _finite(rows: Array, name: str) -> Array:
-    with np.errstate(over="ignore", invalid="ignore"):
-        suspect = rows.dtype.kind == "f" and not np.isfinite(rows.sum())
-    if suspect and (bad := ~np.isfinite(rows)).any():
+    if rows.dtype.kind != "f" or float(np.einsum("ij,ij->", rows, rows)) < _LARGEST**2:
+        return rows
+    if (bad := ~(np.abs(rows) < np.float64(_LARGEST))).any():
         row, column = divmod(int(bad.argmax()), rows.shape[1])
+        value, place = rows[row, column], f"first in row {row}, column {column}"
+        if np.isfinite(value):
+            raise ValueError(
+                f"{name} contains {value:.3g}, {place}, which is too large to square. Rescale the "
+                f"column to below {_LARGEST:.0e}."
+            )
         raise ValueError(
-            f"{name} contains {'NaN' if np.isnan(rows[row, column]) else 'infinity'}, first in "
-            f"row {row}, column {column}. Fill the gaps, or cut them out and pass episodes."
+            f"{name} contains {'NaN' if np.isnan(value) else 'infinity'}, {place}. Fill the gaps, "
+            "or cut them out and pass the pieces as episodes."
         )
     return rows
 

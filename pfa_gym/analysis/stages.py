@@ -9,7 +9,8 @@ import numpy as np
 
 from pfa_gym.analysis.linalg import Array
 
-_CHUNK_ROWS = 1024
+CHUNK_ROWS = 1024
+"""The rows that pass through stages at a time, where there may be many."""
 
 STAGE_KINDS: dict[str, type["Stage"]] = {}
 """The stages that can be stored, by the name under which they are."""
@@ -87,7 +88,7 @@ def apply_stages(stages: Iterable[Stage], rows: Array) -> Array:
 
 def chunks(rows: Array) -> list[Array]:
     """Cut rows into pieces whose expansion stays small."""
-    return [rows[start : start + _CHUNK_ROWS] for start in range(0, len(rows) or 1, _CHUNK_ROWS)]
+    return [rows[start : start + CHUNK_ROWS] for start in range(0, len(rows) or 1, CHUNK_ROWS)]
 
 
 def apply_in_chunks(stages: Sequence[Stage], rows: Array) -> Array:

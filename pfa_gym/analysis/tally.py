@@ -53,12 +53,9 @@ class Tally:
     ) -> Self:
         """Tally a series, on top of an earlier tally through the same stages if there is one."""
         through = partial(apply_stages, stages) if stages else None
-        with np.errstate(over="ignore", invalid="ignore"):
-            moments = LaggedMoments.of(
-                series.episodes, series.actions, depth=depth, lag=lag, through=through
-            )
-        if not np.isfinite(moments.products).all():
-            raise ValueError("The data's squares overflow. Rescale columns to below 1e150.")
+        moments = LaggedMoments.of(
+            series.episodes, series.actions, depth=depth, lag=lag, through=through
+        )
         if earlier:
             moments = earlier.moments + moments
         tally = cls(stages, moments, earlier.dtype if earlier else series.episodes[0].dtype, None)
