@@ -75,8 +75,8 @@ class Camera:
         phase = (car.distance + self._road.dash_phase) % roads.DASH_PERIOD
         painted = np.interp(self._scan_limits + phase, *_DASH_INTEGRAL)
         dash_share = (painted[1:] - painted[:-1]) / self._scan_depths
-        solid, dashed = (np.interp(across, *table) for table in (_SOLID_INTEGRAL, _LINE_INTEGRAL))
-        integral = solid + dash_share[:, None] * dashed
+        integral = np.interp(across, *_SOLID_INTEGRAL)
+        integral += dash_share[:, None] * np.interp(across, *_LINE_INTEGRAL)
         scans = (integral[:, 1:] - integral[:, :-1]) / (across[:, 1:2] - across[:, :1])
         scene: Floats = self._to_rows.dot(scans + VERGE) + self._haze
         return scene

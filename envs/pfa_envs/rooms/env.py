@@ -63,7 +63,8 @@ class RoomNavigationEnv(gym.Env[Any, NDArray[np.float32]]):
     ## Episode End
 
     Terminated, with `info["is_success"]`, within 0.4 m of the goal. With a random goal, that
-    distance is between the places that best explain the two readings (see `compute_reward`).
+    distance is between the places that best explain the two readings, and
+    `compute_reward(achieved_goal, desired_goal, info)` gives the reward for one pair or a batch.
     Truncated after 200 steps, or `gymnasium.make`'s `max_episode_steps`.
 
     ## Arguments
@@ -130,6 +131,8 @@ class RoomNavigationEnv(gym.Env[Any, NDArray[np.float32]]):
             if reward == "dense":
                 raise ValueError("goal='random' has only reward='sparse'; or use goal='fixed'.")
             self.observation_space = spaces.Dict({key: copy.deepcopy(space) for key in GOAL_KEYS})
+            # Stable-Baselines3 takes any env with this attribute for a goal env.
+            self.compute_reward = self._goal_reward
         else:
             self.observation_space = copy.deepcopy(space)
             if reward != "sparse":
@@ -185,7 +188,7 @@ class RoomNavigationEnv(gym.Env[Any, NDArray[np.float32]]):
         info.update(is_success=arrived, reward_terms=terms)
         return observation, sum(terms.values()), arrived, False, info
 
-    def compute_reward(self, achieved_goal: ArrayLike, desired_goal: ArrayLike, info: Any) -> Any:
+    def _goal_reward(self, achieved_goal: ArrayLike, desired_goal: ArrayLike, info: Any) -> Any:
         """Return the sparse reward for one pair of readings, or for a batch, as HER asks.
 
         Each reading is matched to a survey of the floor at 0.125 m spacing. The reward is 0 if
