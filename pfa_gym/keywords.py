@@ -3,16 +3,18 @@
 `FitSettings` and `explore` describe them and hold their defaults.
 """
 
+import secrets
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
+from pfa_gym.analysis.parameters import check_whole
 from pfa_gym.layout import Passthrough
 
 if TYPE_CHECKING:
     from pfa_gym.exploration import ExplorationPolicy
 
+_MOST = 2**32 - 1
 DEFAULT_SEED = 0
 """Fixed, so that two wrappers on equal envs get the same features."""
 
@@ -51,10 +53,14 @@ def require_known(given: Mapping[str, Any], known: Sequence[str]) -> None:
             raise TypeError(f"There is no keyword {name!r}. {hint}")
 
 
-def whole_number(name: str, value: object, least: int) -> int:
+def whole_number(name: str, value: Any, least: int) -> int:
     """Return a Python int. A float such as ``1e4`` will do."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    check_whole(name, value, least, _MOST)
     return int(value)
+
+
+def seed_from(seed: int | None) -> int:
+    """Return a checked seed, or a fresh one for None."""
+    return secrets.randbits(30) if seed is None else whole_number("seed", seed, least=0)

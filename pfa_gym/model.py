@@ -11,16 +11,16 @@ from gymnasium import Space
 
 from pfa_gym import storage
 from pfa_gym.analysis.forecast import Forecast
-from pfa_gym.analysis.stages import STAGE_KINDS, Stage, apply_stages
+from pfa_gym.analysis.stages import STAGE_KINDS, Stage, apply_stages, chunks
 from pfa_gym.episodes import Episodes
-from pfa_gym.fitting import Fit, FitSettings, check_size, fit_features
-from pfa_gym.keywords import DEFAULT_SEED, FitKeywords, require_known, whole_number
+from pfa_gym.fitting import Fit, FitSettings, fit_features
+from pfa_gym.images import check_fit_size, fit_hierarchy, flat_channels, images_in
+from pfa_gym.keywords import DEFAULT_SEED, FitKeywords, require_known, seed_from
 from pfa_gym.layout import Layout, Passthrough
 from pfa_gym.space_records import differences, from_record, to_record
 from pfa_gym.spaces import AnyArray, Flattener
 
 _KIND = "feature model"
-_CHUNK_VALUES = 2**22
 Fitted = TypeVar("Fitted", Stage, Forecast)
 
 
@@ -93,7 +93,7 @@ class FeatureModel:
         method: Literal["pfa", "sfa"] = "pfa",
         *,
         passthrough: Passthrough = None,
-        seed: int = DEFAULT_SEED,
+        seed: int | None = DEFAULT_SEED,
         **keywords: Unpack[FitKeywords],
     ) -> Self:
         """Fit a model. Equal episodes and keywords give an equal fingerprint.
@@ -104,7 +104,7 @@ class FeatureModel:
         method : {"pfa", "sfa"}
         passthrough : channel numbers or Dict keys, optional
             Left out of the fit, and handed on untouched after the predictions.
-        seed : int
+        seed : int or None
             Seeds whatever the fit draws at random.
         **keywords
             See `FitSettings`.
@@ -122,10 +122,14 @@ class FeatureModel:
             replace(rollout, observations=layout.sense(rollout.observations))
             for rollout in episodes.rollouts
         ]
-        fit = fit_features(rollouts, settings, whole_number("seed", seed, least=0))
-        low = np.min([rollout.observations.min(axis=0) for rollout in rollouts], axis=0)
-        high = np.max([rollout.observations.max(axis=0) for rollout in rollouts], axis=0)
-        constants = np.array([layout.sensed, low], float)[:, low == high]
+        seed = seed_from(seed)
+        front = fit_hierarchy(rollouts, images_in(layout), settings, seed)
+        fit = fit_features(front.rollouts, settings, seed)
+        fit = Fit(front.layers + fit.stages, fit.forecast, fit.summary | {"images": front.summary})
+        flat = flat_channels(layout)  # Shared weights read a pixel even if it never moved.
+        low = np.min([rollout.observations.min(axis=0) for rollout in rollouts], axis=0)[flat]
+        high = np.max([rollout.observations.max(axis=0) for rollout in rollouts], axis=0)[flat]
+        constants = np.array([layout.sensed[flat], low], float)[:, low == high]
         action_space = deepcopy(episodes.action_space)
         return cls(fit, layout, action_space, constants, plain(settings), episodes.env_name)
 
@@ -136,9 +140,10 @@ class FeatureModel:
         as `Episodes` holds them. Predictions need history, so only the wrappers give those.
         """
         rows = self.layout.flatten.batch(observations, "in row {row}")
-        size = max(_CHUNK_VALUES // rows.shape[1], 1)
-        chunks = np.split(rows, range(size, len(rows), size))
-        return np.concatenate([self._features(chunk) for chunk in chunks], dtype=np.float32)
+        sensed = (self.layout.sense(chunk).astype(float) for chunk in chunks(rows))
+        return np.concatenate(
+            [apply_stages(self.stages, each) for each in sensed], dtype=np.float32
+        )
 
     def check_spaces(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
         """Raise a ValueError that says how an env's spaces differ from this model's."""
@@ -181,9 +186,6 @@ class FeatureModel:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
-    def _features(self, rows: AnyArray) -> AnyArray:
-        return apply_stages(self.stages, self.layout.sense(rows).astype(float))
-
     def _identity(self) -> dict[str, Any]:
         """Return everything that the output depends on."""
         return {
@@ -218,11 +220,6 @@ class FeatureModel:
         if (*forecast.weights.shape[1:], *forecast.resting_action.shape) != expected:
             raise ValueError("its forecast does not match its features and its action space")
         return model
-
-
-def check_fit_size(layout: Layout, steps: int, settings: FitSettings) -> None:
-    """Refuse a fit that has too little data or needs too much memory."""
-    check_size(len(layout.sensed), steps, settings)
 
 
 def plain(record: Any) -> dict[str, Any]:

@@ -70,7 +70,7 @@ def name_of(env: Any) -> str | None:
     return found[1] if found else None
 
 
-def autoreset_mode(env: VectorEnv[Any, Any, Any]) -> AutoresetMode:
+def autoreset_mode(env: VectorEnv) -> AutoresetMode:
     """Return when a vector env resets a finished sub-env. Next-step is Gymnasium's default."""
     # Sync and async envs write their mode into metadata that all envs of a class may share.
     stated = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)

@@ -16,7 +16,12 @@ from numpy.lib import format as npy
 from pfa_gym.spaces import AnyArray
 
 VERSION = 1
-SIZE_LIMITS = {"feature model": 2**30, "set of episodes": 2**34}
+SIZE_LIMITS = {
+    "feature model": 2**30,
+    "set of episodes": 2**34,
+    "model controller": 2**30,
+    "goal navigator": 2**30,
+}
 """The most bytes that each kind of file may unpack to."""
 HEADER = "header.json"
 _HEADER_LIMIT = 2**24

@@ -170,9 +170,7 @@ class FeatureStream:
             self._matrix.dot(self._columns, self._features)
             self._features += self._offset
         if not _clip(self._features, self._limit) and not np.isfinite(self._features).all():
-            raise ValueError(
-                f"The observation at step {self._steps} is so large that it overflows."
-            )
+            raise ValueError(f"The observation at step {self._steps} is too large to project.")
         if len(self._passed):
             self._passed[...] = self._columns[layout.passed]
 

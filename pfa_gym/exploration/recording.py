@@ -3,19 +3,19 @@
 import time
 from collections.abc import Callable
 from math import inf, isfinite
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
 
+from pfa_gym.analysis.parameters import check_positive
 from pfa_gym.episodes import Episodes
 from pfa_gym.exploration.drivers import Driver
 from pfa_gym.exploration.policies import DEFAULT_POLICY, Actor, ExplorationPolicy, actors
 from pfa_gym.exploration.rescue import rescuing
 from pfa_gym.exploration.traces import borrowed
 from pfa_gym.fitting import Rollout
-from pfa_gym.keywords import DEFAULT_SEED, whole_number
+from pfa_gym.keywords import DEFAULT_SEED, seed_from, whole_number
 from pfa_gym.spaces import AnyArray, Flattener
 from pfa_gym.stacks import name_of, spaces_of
 
@@ -56,10 +56,9 @@ def explore(
     <Episodes: 1,000 steps in 5 episodes of Pendulum-v1>
     """
     steps = whole_number("The number of exploration steps", steps, least=1)
-    seed = int(np.random.default_rng().integers(2**30)) if seed is None else seed
-    seed = whole_number("seed", seed, least=0)
-    if seconds is not None and not (isinstance(seconds, Real) and seconds > 0):
-        raise ValueError(f"The time limit must be a positive number of seconds, not {seconds!r}.")
+    seed = seed_from(seed)
+    if seconds is not None:
+        check_positive("The time limit in seconds", seconds)
     recorder = _Recorder(env)
     with (
         actors(policy, *spaces_of(env), seed) as new_actor,

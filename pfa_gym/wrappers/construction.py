@@ -13,10 +13,11 @@ from pfa_gym.episodes import Episodes
 from pfa_gym.exploration import explore
 from pfa_gym.exploration.policies import DEFAULT_POLICY
 from pfa_gym.exploration.rescue import rescuing
-from pfa_gym.fitting import FitSettings, default_exploration_steps
-from pfa_gym.keywords import DEFAULT_SEED, WrapperKeywords, require_known, whole_number
+from pfa_gym.fitting import FitSettings
+from pfa_gym.images import check_fit_size, default_steps
+from pfa_gym.keywords import DEFAULT_SEED, WrapperKeywords, require_known, seed_from, whole_number
 from pfa_gym.layout import Layout
-from pfa_gym.model import FeatureModel, check_fit_size, digest, plain
+from pfa_gym.model import FeatureModel, digest, plain
 from pfa_gym.space_records import to_record
 from pfa_gym.stacks import Kind, is_a, kind_of, layers, name_of, spaces_of
 from pfa_gym.storage import FilePath
@@ -124,13 +125,11 @@ def _explore_and_fit(
     layout = Layout(spaces_of(env)[0], passthrough)
     if exploration_steps == "auto":
         least = _LEAST_STEPS_PER_ENV * getattr(env, "num_envs", 1)
-        exploration_steps = max(default_exploration_steps(len(layout.sensed)), least)
+        exploration_steps = max(default_steps(layout), least)
     steps = whole_number('exploration_steps, unless it is "auto",', exploration_steps, least=1)
     check_fit_size(layout, steps, settings)
     repeatable = seed is not None
-    seed = whole_number(
-        "seed", np.random.default_rng().integers(2**30) if seed is None else seed, 0
-    )
+    seed = seed_from(seed)
 
     episodes = explore(
         env, steps, exploration_policy, seed, seconds=exploration_seconds, progress=progress

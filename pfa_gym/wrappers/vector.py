@@ -16,14 +16,14 @@ from pfa_gym.wrappers.construction import Method, ModelSource, obtain_model
 __all__ = ["PFAObservationWrapper", "SFAObservationWrapper"]
 
 
-class VectorFeatureWrapper(VectorWrapper[Any, Any, Any]):
+class VectorFeatureWrapper(VectorWrapper):
     """What the PFA and the SFA wrapper share: all but the method."""
 
     method: ClassVar[Method]
 
     def __init__(
         self,
-        env: VectorEnv[Any, Any, Any],
+        env: VectorEnv,
         *,
         feature_model: ModelSource = None,
         **keywords: Unpack[WrapperKeywords],

@@ -100,11 +100,17 @@ def test_the_default_wrapper_fits_and_steps(name, steps):
     assert np.ptp(outputs, axis=0).max() > 0
 
 
-def test_rl_zoo_trains_and_replays_from_the_documented_yaml(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("vectorised", [False, True])
+def test_rl_zoo_trains_and_replays_from_the_documented_yaml(
+    vectorised, tmp_path, monkeypatch, capsys
+):
     from rl_zoo3.enjoy import enjoy
     from rl_zoo3.train import train
 
     page = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
+    if vectorised:
+        page = page.replace(" env_wrapper:", " vec_env_wrapper:")
+        page = page.replace("pfa_gym.PFAObservationWrapper:", "pfa_gym.wrappers.sb3.VecPFA:")
     monkeypatch.chdir(tmp_path)
     Path("pfa.yml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
     model = FeatureModel.fit(explore(gym.make("CartPole-v1"), 2000, progress=False))

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack, VecNormalize
 
 from pfa_gym import FeatureMismatchWarning, PFAObservationWrapper, SFAObservationWrapper
 from pfa_gym.wrappers.sb3 import (
@@ -125,6 +125,16 @@ def test_training_can_go_on(tmp_path):
     resumed = load_agent(path, make_vec_env(Spring, 3), training=True).learn(64)
     assert resumed.get_env().obs_rms.count > agent.get_env().obs_rms.count
     assert resumed.get_env().norm_reward
+
+
+def test_other_wrappers_are_rebuilt_by_hand_and_still_checked(tmp_path):
+    def stacked(model):
+        return VecFrameStack(VecPFA(make_vec_env(Spring), feature_model=model), 2)
+
+    path = save_agent(Agent(VecNormalize(stacked(model_of()))), tmp_path / "agent")
+    assert load_agent(path, stacked(path)).get_env().reset().shape == (1, 12)
+    with pytest.raises(ValueError, match="but the agent is trained on"):
+        load_agent(path, stacked(model_of(**OTHER)))
 
 
 def test_load_agent_checks_its_env_and_its_file(tmp_path):

@@ -195,7 +195,7 @@ def test_a_constant_channel_that_moves_is_reported_once():
         ({"exploration_steps": 20}, ValueError, "too few"),
         ({"exploration_steps": "many"}, ValueError, "exploration_steps"),
         ({"exploration_policy": "random"}, ValueError, "'uniform', 'correlated'"),
-        ({"exploration_seconds": -1}, ValueError, "positive number of seconds"),
+        ({"exploration_seconds": -1}, ValueError, "time limit in seconds"),
         ({"seed": -1}, ValueError, "seed must be"),
         ({"passthrough": [6]}, ValueError, "from 0 to 5, not 6"),
         ({"passthrough": range(6)}, ValueError, "No channel is left"),

@@ -29,7 +29,7 @@ OBSERVATIONS = {
     "discrete": (spaces.Discrete(3, start=-1), lambda x: int(np.clip(np.round(x[5]), -1, 1))),
     "tuple": (spaces.Tuple([box(6), spaces.Discrete(2)]), lambda x: (x, sign(x))),
     "nested": (
-        spaces.Dict(z=box(4), a=spaces.Dict(on=spaces.MultiBinary(2)), sort_keys=False),
+        spaces.Dict([("z", box(4)), ("a", spaces.Dict(on=spaces.MultiBinary(2)))]),
         lambda x: {"a": {"on": (x[4:] > 0).astype(np.int8)}, "z": x[:4]},
     ),
 }
