@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from pfa_agents.comparison.report import Report as Report
     from pfa_agents.comparison.tables import table as table
     from pfa_agents.comparison.tables import write_csv as write_csv
+    from pfa_agents.control.goal_navigator import GoalNavigator as GoalNavigator
+    from pfa_agents.control.model_controller import ModelController as ModelController
     from pfa_agents.evaluation import evaluate as evaluate
     from pfa_agents.experiments import Experiment as Experiment
     from pfa_agents.inspection.overview import Inspection as Inspection
@@ -31,7 +33,9 @@ _MODULES = {
     "MIXED": "tasks",
     "REPRESENTATIONS": "representations",
     "Experiment": "experiments",
+    "GoalNavigator": "control.goal_navigator",
     "Inspection": "inspection.overview",
+    "ModelController": "control.model_controller",
     "Report": "comparison.report",
     "Task": "tasks",
     "compare": "comparison.engine",

@@ -1,0 +1,1 @@
+"""Controllers that act with a model fitted to exploration, without reinforcement learning."""

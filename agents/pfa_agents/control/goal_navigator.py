@@ -1,0 +1,203 @@
+"""Reach any goal that is given as a sensor reading, after one exploration without reward."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import Space, spaces
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from pfa_agents.control.actions import ActionUnits, require_box
+from pfa_agents.control.experience import Experience
+from pfa_agents.control.influence import moved_directions
+from pfa_agents.control.motion import fit_motion
+from pfa_agents.control.places import fit_cues, fit_places, narrowing
+from pfa_agents.control.policy import Controller, Method, State
+from pfa_agents.control.steering import blank_state, steer
+from pfa_gym import Episodes, explore
+from pfa_gym.analysis.linalg import Array, Mask
+from pfa_gym.analysis.parameters import check_whole
+from pfa_gym.analysis.stages import STAGE_KINDS, Stage, apply_in_chunks, apply_stages
+from pfa_gym.exploration.rescue import rescuing
+from pfa_gym.images import check_fit_size
+from pfa_gym.keywords import whole_number
+from pfa_gym.layout import GOAL_KEYS, Layout
+from pfa_gym.model import plain
+from pfa_gym.spaces import AnyArray, Flattener
+from pfa_gym.stacks import spaces_of
+
+_PLACES, _MOST_PLACES = 400, 4000
+_STEPS_PER_PLACE, _LEAST_STEPS_PER_PLACE = 50, 20
+_LEAST_STEPS = 1000
+
+
+class GoalNavigator(Controller):
+    """Descends a learned distance to the goal. Get one from `from_env`, `fit` or `load`.
+
+    It reads ``achieved_goal`` and ``desired_goal`` only. A reading must depend on the place alone,
+    and an action must move the place at once, as a velocity does.
+
+    Attributes
+    ----------
+    observation_space, action_space : gymnasium.Space
+
+    Examples
+    --------
+    >>> import gymnasium as gym
+    >>> env = gym.make("pfa_envs:RoomNavigation-v0", layout="open", goal="random")
+    >>> navigator = GoalNavigator.from_env(env, exploration_steps=2000, progress=False)
+    >>> action, state = navigator.predict(env.reset(seed=1)[0])
+    >>> action in env.action_space
+    True
+    """
+
+    _kind = "goal navigator"
+
+    def __init__(
+        self,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        units: ActionUnits,
+        stages: tuple[Stage, ...],
+        motion: Array,
+    ) -> None:
+        super().__init__(observation_space, action_space, units)
+        self._reading = Flattener(_reading_space(observation_space), "reading")
+        self._achieved, self._desired = _goal_columns(observation_space)
+        self._stages, self._motion = stages, np.ascontiguousarray(motion)
+
+    @classmethod
+    def from_env(
+        cls,
+        env: Any,
+        exploration_steps: int = 50_000,
+        seed: int = 0,
+        *,
+        method: Method = "pfa",
+        n_places: int | None = None,
+        progress: bool = True,
+    ) -> Self:
+        """Explore a single or vector goal env with random actions, and `fit` the episodes.
+
+        If the fit fails, its error carries them as ``.episodes``.
+        """
+        steps = whole_number("exploration_steps", exploration_steps, least=1)
+        _checked_places(*spaces_of(env), steps, method, n_places)
+        episodes = explore(env, steps, "mixed", seed, progress=progress)
+        with rescuing(lambda: episodes):
+            return cls.fit(episodes, method=method, n_places=n_places, seed=seed)
+
+    @classmethod
+    def fit(
+        cls,
+        episodes: Episodes,
+        *,
+        method: Method = "pfa",
+        n_places: int | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """Fit a navigator to episodes of random actions. Their rewards and goals are not read.
+
+        Parameters
+        ----------
+        episodes : Episodes
+        method : {"pfa", "sfa"}
+        n_places : int, optional
+            How many place cells cover the floor. The default is 400, or one for every 50 steps if
+            that is fewer. Raise it for a large map: cells should be no wider than the goal.
+        seed : int
+        """
+        space, action_space = episodes.observation_space, episodes.action_space
+        n_places = _checked_places(space, action_space, episodes.n_steps, method, n_places)
+        achieved, _ = _goal_columns(space)
+        units = ActionUnits.of(episodes)
+        actions = [units.standard(each) for each in episodes.actions]
+        sensed = tuple(
+            replace(r, observations=r.observations[:, achieved]) for r in episodes.rollouts
+        )
+        readings = Episodes(sensed, _reading_space(space), action_space)
+        with threadpool_limits(1):
+            stages = fit_cues(readings, method, seed)
+            cues = [apply_in_chunks(stages, rows.astype(float)) for rows in readings.observations]
+            experience = Experience.of(cues, actions)
+            moved_directions(experience)
+            cells, coordinates = fit_places(cues, method, n_places, seed)
+            motion = fit_motion(experience, cells, coordinates)
+        return cls(space, action_space, units, (*stages, cells, coordinates), motion)
+
+    def transform(self, readings: ArrayLike) -> Array:
+        """Return the coordinates of a batch of sensor readings, steadiest feature first.
+
+        The Euclidean distance between two rows is the distance that the navigator descends.
+        """
+        rows = self._reading.batch(readings, "in row {row}")
+        return apply_in_chunks(self._stages, rows.astype(float))
+
+    def __repr__(self) -> str:
+        n_places, _, n_coordinates = self._motion.shape
+        return f"<GoalNavigator: {n_places} places, {n_coordinates} coordinates>"
+
+    def _blank(self, n_envs: int) -> State:
+        return blank_state(n_envs, self._motion.shape[2])
+
+    def _act(self, rows: Array, state: State, starts: Mask) -> tuple[AnyArray, State]:
+        readings = np.concatenate([rows[:, self._achieved], rows[:, self._desired]])
+        cells = apply_stages(self._stages[:-1], readings)
+        here, goal = np.split(self._stages[-1](cells), 2)
+        effects = np.tensordot(cells[: len(rows)], self._motion, 1)
+        actions, state = steer(here, goal, effects, state, starts)
+        return self._units.within(self.action_space, actions), state
+
+    def _content(self) -> dict[str, Any]:
+        stages = [{"kind": stage.kind, "fields": plain(stage)} for stage in self._stages]
+        return {"stages": stages, "motion": self._motion}
+
+    @classmethod
+    def _from_content(
+        cls,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        units: ActionUnits,
+        content: dict[str, Any],
+    ) -> Self:
+        stages = tuple(STAGE_KINDS[each["kind"]](**each["fields"]) for each in content["stages"])
+        return cls(observation_space, action_space, units, stages, content["motion"])
+
+
+def _reading_space(space: Space[Any]) -> spaces.Box:
+    """Return the space of a goal env's two goals, and refuse any other env."""
+    keys = space.spaces if isinstance(space, spaces.Dict) else {}
+    achieved, desired = (keys.get(key) for key in GOAL_KEYS)
+    if not (
+        isinstance(achieved, spaces.Box)
+        and isinstance(desired, spaces.Box)
+        and achieved.shape == desired.shape
+    ):
+        raise ValueError(
+            "GoalNavigator needs a Dict observation whose 'achieved_goal' and 'desired_goal' are "
+            f"Boxes of one shape, and this env's is {space}. Make RoomNavigation with "
+            'goal="random"; for an env without goals, use ModelController.'
+        )
+    return achieved
+
+
+def _goal_columns(space: Space[Any]) -> list[slice]:
+    columns = {part.path: part.columns for part in Flattener(space, "observation").parts}
+    return [columns[key,] for key in GOAL_KEYS]
+
+
+def _checked_places(
+    space: Space[Any], action_space: Space[Any], steps: int, method: Method, n_places: int | None
+) -> int:
+    """Refuse a fit that cannot succeed, and return how many place cells it gets."""
+    require_box(action_space, "GoalNavigator")
+    check_fit_size(Layout(_reading_space(space)), steps, narrowing(method))
+    check_whole("n_places", n_places, 2, _MOST_PLACES, None)
+    least = max(_LEAST_STEPS, _LEAST_STEPS_PER_PLACE * (n_places or 0))
+    if steps < least:
+        raise ValueError(
+            f"{steps:,} steps are too few to map a floor: it takes {_LEAST_STEPS_PER_PLACE} for "
+            f"each place cell, and at least {least:,} here. Raise exploration_steps."
+        )
+    return n_places or min(_PLACES, steps // _STEPS_PER_PLACE)
