@@ -13,7 +13,12 @@ ROADS = 50
 
 def main(options: argparse.Namespace) -> None:
     options.folder.mkdir(parents=True, exist_ok=True)
-    lane = replace(SIMULATORS["lane"], steps=options.steps, evaluation_episodes=ROADS)
+    lane = replace(
+        SIMULATORS["lane"],
+        steps=options.steps,
+        agent_kwargs={"learning_rate": 3e-4},  # PPO's default is steadier than the benchmarks' rate
+        evaluation_episodes=ROADS,
+    )
     print(f"Exploring, fitting PFA and training PPO: {lane.steps:,} steps in all.")
     trained = train(lane, "pfa", options.seed)
 
@@ -37,7 +42,7 @@ def main(options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = Parser(description=__doc__)
-    parser.add_argument("--steps", type=count, default=150_000, help="default: 150k")
+    parser.add_argument("--steps", type=count, default=100_000, help="default: 100k")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--folder", type=user_path, default="runs", help="default: runs")
     parser.run(main)

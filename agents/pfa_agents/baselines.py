@@ -1,6 +1,6 @@
 """The observations that predictable features are compared with."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -15,7 +15,7 @@ from pfa_agents.tasks import flattened
 from pfa_gym.analysis.stages import Linear
 
 Env = gym.Env[Any, Any]
-Series = Sequence[NDArray[np.float64]]
+Series = Sequence[NDArray[Any]]
 
 
 def true_state(env: Env) -> Env:
@@ -69,16 +69,18 @@ def random_projection(series: Series, n_features: int, seed: int) -> Linear:
 
 def pca(series: Series, n_features: int, seed: int) -> Linear:
     """Return scikit-learn's principal components."""
-    rows = np.concatenate(series)
-    fitted = PCA(n_features, svd_solver="covariance_eigh", random_state=seed).fit(rows)
-    return _tabulate(fitted.transform, rows.mean(axis=0))
+    rows = np.concatenate(series, dtype=np.float32)  # half the memory, for large frames
+    mean = rows.mean(axis=0, dtype=np.float64)
+    rows -= mean
+    fitted = PCA(n_features, copy=False, random_state=seed).fit(rows)
+    return Linear(mean=mean, matrix=fitted.components_.T)
 
 
 def sklearn_sfa(series: Series, n_features: int, seed: int) -> Linear:
     """Return the slow features of ``sklearn-sfa``, with no difference taken across episodes."""
     from sksfa import SFA
 
-    rows = np.concatenate(series)
+    rows = np.concatenate(series, dtype=np.float64)
     # Its episode-wise solver needs a covariance of full rank.
     full_rank = PCA(1 - 1e-9, svd_solver="covariance_eigh", random_state=seed)
     reduce = make_pipeline(StandardScaler(), full_rank).fit(rows).transform
@@ -86,12 +88,8 @@ def sklearn_sfa(series: Series, n_features: int, seed: int) -> Linear:
     starts = np.cumsum([len(episode) for episode in series])[:-1]
     for episode in np.split(reduce(rows), starts):
         sfa.partial(episode)
-    return _tabulate(lambda inputs: sfa.transform(reduce(inputs)), rows.mean(axis=0))
-
-
-def _tabulate(transform: Callable[[Any], Any], mean: NDArray[np.float64]) -> Linear:
-    """Return a centring transform as a matrix, sparing each step scikit-learn's input checks."""
-    return Linear(mean=mean, matrix=transform(mean + np.eye(len(mean))))
+    mean = rows.mean(axis=0)
+    return Linear(mean=mean, matrix=sfa.transform(reduce(mean + np.eye(len(mean)))))
 
 
 def _vectors(width: int) -> gym.spaces.Box:

@@ -1,18 +1,25 @@
 """Refusing a run that cannot succeed, before any step is spent on it."""
 
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, flatdim
 
 from pfa_agents.experiments import Run
 from pfa_agents.extras import require
 from pfa_agents.representations import FITTED, exploration_steps, spaces_of
 
+WIDEST_FOR_SKLEARN_SFA = 4096
+
 
 def check_run(run: Run) -> None:
     """Raise an error if a package is missing, the env cannot be built or the settings clash."""
     require("stable_baselines3", "Training an agent")
+    experiment, (observations, actions) = run.experiment, spaces_of(run.task)
     if run.representation == "sklearn-sfa":
         require("sksfa", "The sklearn-sfa representation")
-    experiment, actions = run.experiment, spaces_of(run.task)[1]
+        if (width := flatdim(observations)) > WIDEST_FOR_SKLEARN_SFA:
+            raise ValueError(
+                f"The sklearn-sfa representation takes up to {WIDEST_FOR_SKLEARN_SFA:,} inputs, "
+                f"and {run.task.name} has {width:,}. Leave it out, or use sfa."
+            )
     if experiment.algorithm == "sac" and not isinstance(actions, Box):
         raise ValueError(
             f"SAC needs continuous actions, and {run.task.name} has {actions}. Use PPO."

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 
-EVALUATION_SEED = 2**31
-"""Evaluation seeds start here, far above those of exploration and training."""
+from pfa_agents.experiments import EVALUATION_SEED
 
 
 @dataclass(frozen=True, eq=False)

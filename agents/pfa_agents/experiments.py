@@ -6,10 +6,15 @@ from typing import Any, Literal
 
 from pfa_agents.representations import FITTED, REPRESENTATIONS
 from pfa_agents.tasks import Task, as_json
+from pfa_gym.analysis.parameters import check_whole
 from pfa_gym.keywords import FitKeywords, require_known, whole_number
 from pfa_gym.model import digest
 
 N_ENVS = 8
+MOST_SEEDS, LAST_SEED = 1000, 10**7
+# Each use of an env counts its seeds from its own start, so no two meet the same episodes.
+# Exploration counts from zero.
+OVERTIME_SEED, TRAINING_SEED, EVALUATION_SEED = 2**29, 2**30, 2**31
 AGENT_SETTINGS: dict[str, dict[str, Any]] = {
     "ppo": {
         "n_steps": 128,
@@ -75,8 +80,8 @@ class Experiment:
             object.__setattr__(self, name, whole_number(name, getattr(self, name), least))
         for name in ("representations", "seeds"):
             values = getattr(self, name)
-            if isinstance(values, str | int) or not values:
-                raise ValueError(f"{name} must list at least one value, not {values!r}.")
+            if isinstance(values, str | int) or not 0 < len(values) <= MOST_SEEDS:
+                raise ValueError(f"{name} must list 1 to {MOST_SEEDS:,} values, not {values!r}.")
             object.__setattr__(self, name, tuple(dict.fromkeys(values)))
         self.runs()  # each checks its representation and its seed
         if self.raw_limit > self.steps and "state" not in self.representations:
@@ -116,7 +121,8 @@ class Run:
 
     def __post_init__(self) -> None:
         _check_choice("representation", self.representation, REPRESENTATIONS)
-        object.__setattr__(self, "seed", whole_number("A seed", self.seed, 0))
+        check_whole("A seed", self.seed, 0, LAST_SEED)
+        object.__setattr__(self, "seed", int(self.seed))
 
     def __str__(self) -> str:
         return f"{self.experiment.title}, {self.representation}, seed {self.seed}"

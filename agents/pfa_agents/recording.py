@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pfa_agents.evaluation import EVALUATION_SEED
+from pfa_agents.experiments import EVALUATION_SEED
 from pfa_agents.tasks import Task
 from pfa_agents.training import Trained
 from pfa_gym.wrappers.sb3 import evaluation_env

@@ -8,12 +8,11 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
-import numpy as np
 
 from pfa_agents import baselines
 from pfa_agents.tasks import Task, as_json, flattened
 from pfa_gym import Episodes, FeatureModel, FitSettings, explore
-from pfa_gym.fitting import check_size, default_exploration_steps
+from pfa_gym.images import check_fit_size, default_steps
 from pfa_gym.layout import Layout
 from pfa_gym.model import digest
 
@@ -90,7 +89,7 @@ def prepare(run: "Run", progress: bool = False) -> Inputs:
             fingerprint=model.fingerprint,
         )
     sensed = model.layout.sensed
-    series = [rows[:, sensed].astype(np.float64) for rows in episodes.observations]
+    series = [model.layout.sense(rows) for rows in episodes.observations]
     projection = _PROJECTIONS[name](series, min(model.n_features, len(sensed)), run.seed)
     return Inputs(
         partial(baselines.projected, projection=projection, sensed=sensed),
@@ -103,10 +102,10 @@ def prepare(run: "Run", progress: bool = False) -> Inputs:
 def exploration_steps(experiment: "Experiment") -> int:
     """Return how many steps a wrapper would explore, having checked that they can be fitted."""
     keywords = dict(experiment.fit_kwargs)
-    width = len(Layout(spaces_of(experiment.task)[0], keywords.pop("passthrough", None)).sensed)
+    layout = Layout(spaces_of(experiment.task)[0], keywords.pop("passthrough", None))
     given = experiment.exploration_steps
-    steps = default_exploration_steps(width) if given == "auto" else given
-    check_size(width, steps, FitSettings(**keywords))
+    steps = default_steps(layout) if given == "auto" else given
+    check_fit_size(layout, steps, FitSettings(**keywords))
     return steps
 
 

@@ -19,14 +19,11 @@ from tqdm.auto import tqdm
 
 from pfa_agents.checks import check_run
 from pfa_agents.evaluation import Evaluation, evaluate, evaluate_random
-from pfa_agents.experiments import N_ENVS, Experiment, Run
+from pfa_agents.experiments import N_ENVS, OVERTIME_SEED, TRAINING_SEED, Experiment, Run
 from pfa_agents.representations import Inputs, prepare
 from pfa_agents.results import WINDOW, Result
 from pfa_agents.vec_envs import make_vec_env
 from pfa_gym import FeatureModel
-
-TRAINING_SEED = 2**30
-"""Training seeds start here, apart from those of exploration and evaluation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +77,7 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
         if run.mark is not None and not log.has_reached(run.mark):
             env.training, log.stop_at = True, run.mark
             bar.total = experiment.training_steps(experiment.raw_limit, inputs.exploration_steps)
-            env.seed(TRAINING_SEED // 2 + run.seed * N_ENVS)
+            env.seed(OVERTIME_SEED + run.seed * N_ENVS)
             agent.set_env(env, force_reset=True)
             agent.learn(bar.total - steps, log, reset_num_timesteps=False)
             env.training = False

@@ -7,13 +7,12 @@ import gymnasium as gym
 
 from pfa_agents.cli.options import ENV_HELP, add_task_options, describe, task_of
 from pfa_agents.cli.values import user_path
+from pfa_agents.experiments import EVALUATION_SEED
 from pfa_agents.inspection.overview import Inspection
 from pfa_agents.inspection.trial import trial_steps
 from pfa_agents.tasks import Task
 from pfa_gym import Episodes, FeatureModel, explore
 from pfa_gym.space_records import differences
-
-TRIAL_SEED = 2**29
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +45,7 @@ def fresh_inspection(model: FeatureModel, task: Task) -> Inspection:
     """Explore the task on seeds of its own, and try the model on those episodes."""
     with closing(task.make()) as env:
         model.check_spaces(env.observation_space, env.action_space)
-        episodes = explore(env, trial_steps(model), seed=TRIAL_SEED)
+        episodes = explore(env, trial_steps(model), seed=EVALUATION_SEED)
     return Inspection(model, episodes, describe(task))
 
 

@@ -85,12 +85,12 @@ def _in_parallel(jobs: Mapping[str, Job], progress: bool) -> Iterator[tuple[str,
 
 def _work(key: str, job: Job, progress: bool) -> tuple[str, Outcome]:
     try:
-        from pfa_agents.training import train_run
-
         with _ONE_RUN_AT_A_TIME, threadpool_limits(1):
             inputs = prepare(job.run)
             if inputs.fingerprint == job.unless:
                 return key, None
+            from pfa_agents.training import train_run
+
             trained = train_run(job.run, inputs, progress)
             trained.env.close()
             return key, trained.result

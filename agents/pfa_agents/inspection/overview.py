@@ -60,8 +60,9 @@ class Inspection:
         model, summary = self.model, self.model.summary
         low, high, mean = (summary["rewards"][name] for name in ("min", "max", "mean"))
         facts = {
-            "Output": f"{model.n_features} features and {model.n_outputs - model.n_features} "
-            f"predictions from {summary['n_inputs']:,} inputs",
+            "Output": f"{_some(model.n_features, 'feature')} and "
+            f"{_some(model.n_outputs - model.n_features, 'prediction')} from "
+            f"{_some(len(model.layout.sensed), 'input')}",
             "Explored": f"{summary['steps']:,} steps in {summary['episodes']:,} episodes of median "
             f"length {summary['episode_lengths']['median']:,.0f}, "
             f"{summary['terminations']:,} of them terminated",
@@ -72,6 +73,10 @@ class Inspection:
             "Expansion": str(summary["expansion"] or "none"),
             "Fingerprint": model.fingerprint,
         }
+        if summary["images"]:
+            facts["Images"] = (
+                f"reduced by layers of patches, leaving {summary['n_inputs']:,} inputs"
+            )
         if trial := self.trial:
             facts["Tried on"] = f"{trial.steps:,} fresh steps of {trial.source}"
             facts["Fresh R²"] = f"{1 - trial.errors[0]:z.2f} for the next prediction"
@@ -98,6 +103,10 @@ class Inspection:
     def __str__(self) -> str:
         facts = "\n".join(f"{name:<12} {value}" for name, value in self.facts().items())
         return f"{self.title}\n\n{facts}\n\n{markdown_table(self.directions())}\n\n{self.verdict}"
+
+
+def _some(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _span(values: Sequence[float]) -> str:

@@ -8,7 +8,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from pfa_agents.inspection.overview import Inspection
-from pfa_agents.inspection.trial import Trial, readings
+from pfa_agents.inspection.readings import cells, readings
+from pfa_agents.inspection.trial import Trial
 
 BLUE, GREY, ORANGE = "#0060b0", "#b0b0b0", "#d55e00"
 _NOISE_SHOWN = 5
@@ -44,19 +45,13 @@ def plot_inputs(inspection: Inspection) -> Figure:
     if inspection.trial:
         weights, unit = np.array(inspection.trial.readings), "standard deviation"
     else:
-        width = len(model.layout.sensed)
-        centre = getattr(model.stages[0], "mean", np.zeros(width))
-        weights, unit = readings(model, centre[None], np.ones(width)), "unit"
-    shape = model.layout.sensed_shape
-    images = weights.reshape(-1, *shape)
-    if len(shape) == 3:  # the shortest axis holds colours or frames
-        images = images.mean(axis=1 + int(np.argmin(shape)))
-    if images.ndim == 3:
-        columns = min(len(images), 4)
-        rows = math.ceil(len(images) / columns)
-        aspect = np.clip(images.shape[1] / images.shape[2], 0.3, 1.2)
+        weights, unit = readings(model), "unit"
+    if weights.ndim == 3:
+        columns = min(len(weights), 4)
+        rows = math.ceil(len(weights) / columns)
+        aspect = np.clip(weights.shape[1] / weights.shape[2], 0.3, 1.2)
         figure = _figure(max(2.6, rows * (0.35 + min(7.5 / columns, 3.0) * aspect)))
-        for number, image in enumerate(images, 1):
+        for number, image in enumerate(weights, 1):
             axes = figure.add_subplot(rows, columns, number, xticks=[], yticks=[])
             drawn = axes.imshow(image, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
             axes.set_title(f"Feature {number}", fontsize=10)
@@ -64,7 +59,7 @@ def plot_inputs(inspection: Inspection) -> Figure:
         figure = _figure(max(2.6, 1.0 + 0.28 * len(weights)))
         axes = figure.add_subplot(xlabel="Input channel", ylabel="Feature")
         whole = np.full((len(weights), model.layout.flatten.width), np.nan)
-        whole[:, model.layout.sensed] = weights
+        whole[:, model.layout.sensed] = weights[:, cells(model.layout.sensed_shape)[0]]
         drawn = axes.imshow(
             whole, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest", aspect="auto"
         )

@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from pfa_agents.inspection.readings import readings
 from pfa_gym import Episodes, FeatureModel
 from pfa_gym.analysis.autoregression import Autoregression
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.moments import actions_per_lag
-from pfa_gym.analysis.stages import apply_stages
 from pfa_gym.fitting import OUTPUT_LIMIT, Rollout
 from pfa_gym.fitting.rollouts import hold_out, mapped, moments_of
 
 LEAST_STEPS, MOST_STEPS = 500, 10_000
-SHOWN_FEATURES, TRACED_FEATURES, TRACED_STEPS, HORIZON = 12, 6, 150, 10
-_PROBES = 8
+TRACED_FEATURES, TRACED_STEPS, HORIZON = 6, 150, 10
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Trial:
         predictor and by assuming no change.
     features, predictions : list of list of float
         The first features over one episode, and their predictions from one lag before.
-    readings : list of list of float
+    readings : nested lists of float
         See `readings`.
     clipped : float
         The share of steps on which a feature was at its limit.
@@ -50,7 +49,7 @@ class Trial:
     resting_errors: list[float]
     features: list[list[float]]
     predictions: list[list[float]]
-    readings: list[list[float]]
+    readings: list[Any]
     clipped: float
     moved: int
 
@@ -82,8 +81,7 @@ class Trial:
         traced, predicted = _trace(predictor, max(test, key=len), lag, use_actions)
 
         rows = np.concatenate(episodes.observations)
-        sensed = model.layout.sense(rows)
-        probes = sensed[np.linspace(0, len(sensed) - 1, _PROBES, dtype=int)].astype(float)
+        sample = model.layout.sense(rows[:: len(rows) // LEAST_STEPS]).astype(float)
         channels, values = model.constants
         return cls(
             source=source,
@@ -92,7 +90,7 @@ class Trial:
             resting_errors=(resting / model.n_features).tolist(),
             features=traced.T[:TRACED_FEATURES].round(4).tolist(),
             predictions=predicted.T[:TRACED_FEATURES].round(4).tolist(),
-            readings=readings(model, probes, sensed.std(axis=0, dtype=float)).round(3).tolist(),
+            readings=readings(model, sample).round(3).tolist(),
             clipped=float(np.mean(np.abs(features).max(axis=1) >= OUTPUT_LIMIT)),
             moved=int((rows[:, channels.astype(int)] != values).any(axis=0).sum()),
         )
@@ -101,24 +99,6 @@ class Trial:
 def trial_steps(model: FeatureModel) -> int:
     """Return how many fresh steps to try a model on: as many as its fit had, within limits."""
     return max(min(int(model.summary["steps"]), MOST_STEPS), _least_steps(model))
-
-
-def readings(model: FeatureModel, probes: Array, scale: Array) -> Array:
-    """Return how strongly each of the first features reads each input, the strongest being ±1.
-
-    That is its slope when the input moves by `scale`: the root mean square over the `probes`,
-    which are rows of sensed channels, with the sign of the mean.
-    """
-    nudges = np.diag(1e-3 * scale)
-    slopes = np.array(
-        [
-            (apply_stages(model.stages, row + nudges) - apply_stages(model.stages, row[None]))
-            for row in probes
-        ]
-    )[:, :, :SHOWN_FEATURES]
-    strengths = np.copysign(np.sqrt(np.mean(slopes**2, axis=0)), slopes.mean(axis=0)).T
-    relative: Array = strengths / np.maximum(np.abs(strengths).max(axis=1, keepdims=True), 1e-300)
-    return relative
 
 
 def _least_steps(model: FeatureModel) -> int:

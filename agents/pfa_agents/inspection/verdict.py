@@ -8,7 +8,7 @@ from typing import Self
 
 from pfa_agents.inspection.trial import Trial
 from pfa_gym import FeatureModel
-from pfa_gym.fitting import default_exploration_steps
+from pfa_gym.images import default_steps
 
 TOLERATED_LOSS = 0.2
 """The R² that features may lose between the fit's held-out episodes and fresh ones."""
@@ -66,9 +66,9 @@ def _faults(model: FeatureModel, trial: Trial | None) -> Iterator[str]:
 
 def _cautions(model: FeatureModel, trial: Trial | None) -> Iterator[str]:
     summary = model.summary
-    if summary["steps"] < (usual := default_exploration_steps(summary["n_inputs"])):
+    if summary["steps"] < (usual := default_steps(model.layout)):
         yield (
-            f"It saw {summary['steps']:,} steps, where {summary['n_inputs']:,} inputs usually get "
+            f"It saw {summary['steps']:,} steps, where such an observation usually gets "
             f"{usual:,}. Weak signals may be missing."
         )
     if summary["episodes"] < FEW_EPISODES:
@@ -77,13 +77,13 @@ def _cautions(model: FeatureModel, trial: Trial | None) -> Iterator[str]:
             "what changes from one episode to the next."
         )
     if not summary["judged_by_outcomes"]:
-        cause = "Reward and termination gave nothing to judge by"
+        cause = "Reward and termination were no basis for dropping anything"
         yield (
             f"{cause if model.settings['relevance'] else 'Relevance was switched off'}, so the "
             "features may include distractors that are merely predictable."
         )
     if noise := sum(each["kept"] and each["role"] == "noise" for each in summary["directions"]):
-        yield f'Of its directions, {noise} look like noise. Lower n_features, or use "auto".'
+        yield f'Noise makes up {noise} of the kept directions. Lower n_features, or use "auto".'
     if trial is None:
         yield "It has not been tried on fresh episodes. Give an env or episodes for that."
         return

@@ -1,0 +1,152 @@
+import shlex
+import subprocess
+import sys
+from contextlib import closing
+
+import gymnasium as gym
+import pytest
+
+from pfa_agents.cli.main import main
+from pfa_gym import FeatureModel, PFAObservationWrapper, explore
+from tests.agents.toys import TOY
+
+FIT = f"fit {TOY} --exploration-steps 600"
+COMPARE = f"compare {TOY} --jobs 1 --seeds 2 --steps 900 --exploration-steps 600"
+COMPARE += " --agent-kwargs n_steps=16 batch_size=64 n_epochs=1"
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+@pytest.fixture
+def run(capsys):
+    def run(line):
+        main(shlex.split(line))
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def refused(capsys):
+    def refused(line):
+        with pytest.raises(SystemExit) as exit_:
+            main(shlex.split(line))
+        assert exit_.value.code in (1, 2)
+        return capsys.readouterr().err
+
+    return refused
+
+
+def test_fit_saves_the_wrappers_model_and_inspect_needs_only_that_file(run, tmp_path):
+    run(f"{FIT} --seed 2 --env-kwargs 'label=<b> c' --fit-kwargs n_features=2 predictions=1,3")
+    keywords = {"exploration_steps": 600, "seed": 2, "n_features": 2, "predictions": (1, 3)}
+    with closing(PFAObservationWrapper(gym.make(TOY), **keywords)) as env:
+        assert FeatureModel.load("toy-v0.pfa").fingerprint == env.feature_model.fingerprint
+    shown = run("inspect toy-v0.pfa")
+    assert "2 features and 4 predictions from 4 inputs" in shown
+    assert f"600 fresh steps of {TOY} --env-kwargs 'label=<b> c'" in shown
+    assert (tmp_path / "toy-v0.html").read_text(encoding="utf-8").count("<img") == 4
+
+
+def test_inspect_finds_fresh_episodes_for_a_model_saved_from_python(run, monkeypatch):
+    monkeypatch.setattr("pfa_agents.inspection.page.write_page", lambda *arguments: None)
+    episodes = explore(gym.make(TOY), 600)
+    FeatureModel.fit(episodes).save("toy.pfa")
+    episodes.save("toy.episodes")
+    assert "fresh steps of Toy-v0" in run("inspect toy.pfa")
+    assert "fresh steps of toy.episodes" in run("inspect toy.pfa --episodes toy.episodes")
+
+    run(f"{FIT} --hide 3 -o narrow.pfa")
+    model = FeatureModel.load("narrow.pfa")
+    del model.summary["trial"]
+    model.save("narrow.pfa")
+    assert "not been tried" in run("inspect narrow.pfa")
+    assert f"fresh steps of {TOY} --hide 3" in run(f"inspect narrow.pfa --env {TOY} --hide 3")
+
+
+def test_no_model_is_overwritten_unasked(run, refused, tmp_path):
+    run(f"{FIT} -o new/toy.pfa")
+    saved = (tmp_path / "new/toy.pfa").read_bytes()
+    assert "--force" in refused(f"{FIT} -o new/toy.pfa --method sfa")
+    assert "ends in .html" in refused("inspect new/toy.pfa -o new/toy.pfa")
+    assert (tmp_path / "new/toy.pfa").read_bytes() == saved
+    run(f"{FIT} -o new/toy.pfa --method sfa --force")
+    assert FeatureModel.load("new/toy.pfa").method == "sfa"
+
+
+def test_an_env_module_in_the_current_folder_is_found(run, tmp_path):
+    source = "import gymnasium\ngymnasium.register('Mine-v0', 'tests.agents.toys:Toy')\n"
+    (tmp_path / "my_own_env.py").write_text(source)
+    assert "PFA of Mine-v0" in run("fit my_own_env:Mine-v0 --exploration-steps 600")
+
+
+def test_compare_prints_a_table_and_writes_a_csv_and_a_plot(run, tmp_path):
+    rows = [line.split("|")[1].strip() for line in run(COMPARE).splitlines() if "| 2 " in line]
+    assert rows == ["True state", "Raw", "PCA", "SFA", "PFA"]
+    (sheet,) = tmp_path.glob("runs/*.csv")
+    assert len(sheet.read_text().splitlines()) == 1 + 10
+    assert sheet.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_compare_reports_the_rest_and_exits_non_zero_if_a_run_fails(refused, tmp_path):
+    error = refused(f"{COMPARE} --representations raw --env-kwargs fault=error")
+    assert "1 of the runs failed" in error
+    assert len(next(tmp_path.glob("runs/*.csv")).read_text().splitlines()) == 1 + 1
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "required: command"),
+        ("fitt x", "invalid choice"),
+        ("fit CartPol-v1", "Did you mean: `CartPole`"),
+        ("fit no_such_module:Env-v0", "No module named 'no_such_module'"),
+        ("fit CartPole-v1 --sed 1", "unrecognized arguments: --sed"),
+        ("fit CartPole-v1 --env-kwargs gravity=1", "gravity"),
+        ("fit CartPole-v1 --env-kwargs gravity", "write name=value"),
+        ("fit CartPole-v1 --fit-kwargs n_feature=2", "Did you mean 'n_features'"),
+        ("fit CartPole-v1 --distractors pink=2", "The kinds are white"),
+        ("fit CartPole-v1 --hide 4", "channels 0 to 3"),
+        ("fit CartPole-v1 --sensor-noise -1", "sensor_noise"),
+        ("fit CartPole-v1 --exploration-steps many", "such as 5 or 80k"),
+        ("fit CartPole-v1 -o .", "is a folder"),
+        ("fit CartPole-v1 -o notes.txt/model.pfa", "notes.txt"),
+        ("inspect missing.pfa", "missing.pfa"),
+        ("inspect notes.txt", "notes.txt"),
+        ("compare CartPol-v1 --representations raw", "Did you mean: `CartPole`"),
+        ("compare CartPole-v1 --representations pfaa", "invalid choice"),
+        ("compare CartPole-v1 --algorithm sac", "continuous actions"),
+        ("compare CartPole-v1 --steps 2k", "leave none for training"),
+        ("compare CartPole-v1 --agent-kwargs gama=1", "Did you mean 'gamma'"),
+        ("compare CartPole-v1 --fit-kwargs order=0", "order must be"),
+        ("compare CartPole-v1 --folder notes.txt", "notes.txt"),
+    ],
+)
+def test_a_mistake_gets_one_line(refused, tmp_path, line, message):
+    (tmp_path / "notes.txt").write_text("not a model")
+    (error,) = refused(line).splitlines()
+    assert message in error
+
+
+def test_without_the_agents_extra_fit_and_inspect_work_and_compare_says_what_to_install(tmp_path):
+    program = """
+import sys
+from importlib.machinery import PathFinder
+import pfa_agents
+assert not {"torch", "matplotlib"} & set(sys.modules)
+find, absent = PathFinder.find_spec, ("torch", "stable_baselines3", "pygame", "distributed")
+PathFinder.find_spec = lambda name, *rest: None if name in absent else find(name, *rest)
+from pfa_agents.cli.main import main
+main("fit Pendulum-v1 --exploration-steps 600".split())
+main("inspect pendulum-v1.pfa".split())
+main("compare Pendulum-v1".split())
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (tmp_path / "pendulum-v1.html").exists()
+    assert ended.returncode == 1
+    assert 'pip install ".[agents]"' in ended.stderr.splitlines()[-1]
+    assert "Traceback" not in ended.stderr
