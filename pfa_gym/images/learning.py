@@ -18,7 +18,7 @@ MOST_ROWS = 60_000
 _STRETCH = 12
 """The sample comes in stretches of this many times the history that a prediction reads."""
 _TYPICAL_FRAMES = 500
-_NOISE = 0.02
+_NOISE = 0.005
 """Columns are read as if with white noise of this share of their mean variance."""
 _LIMIT = 10.0
 
