@@ -27,7 +27,7 @@ from pfa_agents.text import markdown_table
 from pfa_gym import Episodes, explore, storage
 
 CONTROL_STEPS, NAVIGATION_STEPS = 10_000, 50_000
-ROADS, BALANCES, GOALS = 100, 20, 300
+ROADS, PENDULUMS, GOALS = 100, 20, 300
 SPIRAL = """
     ###################
     #.................#
@@ -45,7 +45,11 @@ SPIRAL = """
 """
 METHODS: tuple[Method, ...] = ("pfa", "sfa")
 LANE = SIMULATORS["lane"]
-PENDULUM = Task("InvertedPendulum-v5", distractors=MIXED)
+CONTROLLED = {
+    "lane-camera": (LANE.task, ROADS),
+    "balance-distractors": (Task("InvertedPendulum-v5", distractors=MIXED), PENDULUMS),
+    "swing_up-distractors": (Task("Pendulum-v1", distractors=MIXED), PENDULUMS),
+}
 Figures = dict[str, float]
 
 
@@ -144,8 +148,7 @@ def sac_with_her(task: Task, seed: int) -> Figures:
 def all_rows() -> dict[str, Callable[[int], Figures]]:
     """Return each row's name, ``task-sensor-agent``, and its function of the seed."""
     rows: dict[str, Callable[[int], Figures]] = {"lane-state-ppo": ppo_on_state}
-    controlled = {"lane-camera": (LANE.task, ROADS), "pendulum-distractors": (PENDULUM, BALANCES)}
-    for name, (task, episodes) in controlled.items():
+    for name, (task, episodes) in CONTROLLED.items():
         for method in METHODS:
             rows[f"{name}-{method}"] = partial(controller, ModelController, task, episodes, method)
     for layout in ("open", "obstacle", "two_rooms", "four_rooms", "spiral"):

@@ -24,7 +24,7 @@ from pfa_gym.images import check_fit_size
 from pfa_gym.keywords import whole_number
 from pfa_gym.layout import GOAL_KEYS, Layout
 from pfa_gym.model import plain
-from pfa_gym.spaces import AnyArray, Flattener
+from pfa_gym.spaces import Flattener
 from pfa_gym.stacks import spaces_of
 
 _PLACES, _MOST_PLACES = 400, 4000
@@ -141,13 +141,12 @@ class GoalNavigator(Controller):
     def _blank(self, n_envs: int) -> State:
         return blank_state(n_envs, self._motion.shape[2])
 
-    def _act(self, rows: Array, state: State, starts: Mask) -> tuple[AnyArray, State]:
+    def _act(self, rows: Array, state: State, starts: Mask) -> tuple[Array, State]:
         readings = np.concatenate([rows[:, self._achieved], rows[:, self._desired]])
         cells = apply_stages(self._stages[:-1], readings)
         here, goal = np.split(self._stages[-1](cells), 2)
         effects = np.tensordot(cells[: len(rows)], self._motion, 1)
-        actions, state = steer(here, goal, effects, state, starts)
-        return self._units.within(self.action_space, actions), state
+        return steer(here, goal, effects, state, starts)
 
     def _content(self) -> dict[str, Any]:
         stages = [{"kind": stage.kind, "fields": plain(stage)} for stage in self._stages]

@@ -7,21 +7,35 @@ from pfa_agents.control.experience import Experience, held_out, with_ones
 from pfa_agents.control.regression import least_squares
 from pfa_gym.analysis.linalg import Array, inverse_root
 
-_REACH = 12
-"""An action's effect is looked for over this many steps."""
-_FALSE_ALARMS = 1e-3
+_REACHES = (12, 3, 1)
+"""The spans of steps over which effects are sought: long for weak ones, short for few data."""
+_FALSE_ALARMS, _FALSE_EXTRAS = 3e-4, 0.01
+"""The chances of taking noise for a span's first direction, and for each further one."""
 _MOST_DIRECTIONS = 16
 
 
 def moved_directions(experience: Experience) -> Array:
-    """Return the directions that actions move on held-out steps, white and strongest first.
+    """Return white directions that span what actions move, or raise a ValueError if nothing."""
+    moved = max((_moved_within(experience, reach) for reach in _REACHES), key=np.size)
+    if not moved.size:
+        raise ValueError(
+            f"The actions have no measurable effect: in {len(experience.steps):,} steps, no "
+            f"feature responded to them within {max(_REACHES)} steps. Check that the env uses its "
+            "action and observes what that moves; if the effect is weak or slow, raise "
+            "exploration_steps or repeat each action for several steps."
+        )
+    values = experience.features @ moved
+    return np.asarray(moved @ inverse_root(np.atleast_2d(np.cov(values.T))))
 
-    They are the canonical directions of the features and the last few actions, given the features
-    before those actions. If there is none, a ValueError says so.
+
+def _moved_within(experience: Experience, reach: int) -> Array:
+    """Return the features' canonical directions with the last actions, given the features before.
+
+    Only those that held-out steps confirm are kept.
     """
     steps = experience.steps
-    earlier = with_ones(experience.features[experience.back(_REACH)])
-    actions = experience.arrivals[experience.back(np.arange(_REACH))].reshape(len(steps), -1)
+    earlier = with_ones(experience.features[experience.back(reach)])
+    actions = experience.arrivals[experience.back(np.arange(reach))].reshape(len(steps), -1)
     test = held_out(len(steps))
     effects, causes = (
         values - earlier @ least_squares(earlier, values)
@@ -36,16 +50,8 @@ def moved_directions(experience: Experience) -> Array:
     )
 
     # Neighbouring steps share actions, so the evidence is counted in longer blocks.
-    n_blocks = min(max(len(agreement) // (3 * _REACH), 6), 60)
+    n_blocks = min(max(len(agreement) // (3 * reach), 6), 36)
     blocks = np.array([block.mean(axis=0) for block in np.array_split(agreement, n_blocks)])
-    margin = stats.t.isf(_FALSE_ALARMS, n_blocks - 1) * blocks.std(axis=0, ddof=1) / n_blocks**0.5
-    moved = directions[:, np.logical_and.accumulate(blocks.mean(axis=0) > margin)]
-    if not moved.size:
-        raise ValueError(
-            f"The actions have no measurable effect: in {len(steps):,} steps, no feature responded "
-            f"to them within {_REACH} steps. Check that the env uses its action and observes what "
-            "that moves; if the effect is weak or slow, raise exploration_steps or repeat each "
-            "action for several steps."
-        )
-    values = experience.features @ moved
-    return np.asarray(moved @ inverse_root(np.atleast_2d(np.cov(values.T))))
+    chances = np.where(np.arange(blocks.shape[1]), _FALSE_EXTRAS, _FALSE_ALARMS)
+    margins = stats.t.isf(chances, n_blocks - 1) * blocks.std(axis=0, ddof=1) / n_blocks**0.5
+    return np.asarray(directions[:, np.logical_and.accumulate(blocks.mean(axis=0) > margins)])

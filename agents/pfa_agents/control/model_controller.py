@@ -1,4 +1,4 @@
-"""Keep an env near its best operating point with a linear model of its features."""
+"""Act on a model of an env's features, their response to actions, and the reward."""
 
 from dataclasses import replace
 from io import BytesIO
@@ -9,11 +9,12 @@ from gymnasium import Space, spaces
 from threadpoolctl import threadpool_limits
 
 from pfa_agents.control.actions import ActionUnits, require_box
-from pfa_agents.control.experience import Experience, with_ones
+from pfa_agents.control.experience import Experience
 from pfa_agents.control.influence import moved_directions
 from pfa_agents.control.objective import fit_objective, step_costs
 from pfa_agents.control.policy import Controller, Method, State
-from pfa_agents.control.regulator import best_gain, fit_dynamics, fit_filter
+from pfa_agents.control.regulator import Regulator
+from pfa_agents.control.sampler import Sampler
 from pfa_gym import Episodes, FeatureModel, FitSettings, explore
 from pfa_gym.analysis.linalg import Array, Mask
 from pfa_gym.analysis.parameters import check_whole
@@ -21,29 +22,28 @@ from pfa_gym.exploration.rescue import rescuing
 from pfa_gym.images import check_fit_size
 from pfa_gym.keywords import whole_number
 from pfa_gym.layout import Layout
-from pfa_gym.spaces import AnyArray
+from pfa_gym.model import plain
+from pfa_gym.spaces import Flattener
 from pfa_gym.stacks import spaces_of
 
 _LEAST_STEPS = 1000
 _LONGEST_HORIZON = 10_000
-_LONGEST_MEMORY = 8
-_WIDEST_WINDOW = 600
-_STEPS_PER_WEIGHT = 15
+_PLANNERS: dict[str, type[Regulator | Sampler]] = {"LQR": Regulator, "MPC": Sampler}
 
 
 class ModelController(Controller):
-    """Linear-quadratic control of fitted features. Get one from `from_env`, `fit` or `load`.
+    """Model-based control of fitted features. Get one from `from_env`, `fit` or `load`.
 
-    It fits features, a filter over their recent past, that state's response to actions, and a
-    quadratic model of the reward. It suits tasks that hold something steady or track a target,
-    and cannot plan a manoeuvre that is nonlinear at heart, such as a swing-up or a gait.
+    It filters the features' recent past into a state, and steers that by LQR towards the top of a
+    quadratic reward model. That suits tasks that hold something steady or track a target. Where
+    only a nonlinear model of a few features explains the reward, it uses MPC on that instead.
 
     Attributes
     ----------
     feature_model : FeatureModel
-    summary : dict
-        ``n_features``, ``n_moved`` (directions that actions move), ``memory`` (observations that
-        the filter reads), ``n_states``, and ``reward_explained`` (a held-out R²).
+    planner : {"LQR", "MPC"}
+    reward_explained : float
+        The reward model's R² on held-out steps.
     observation_space, action_space : gymnasium.Space
 
     Examples
@@ -64,13 +64,12 @@ class ModelController(Controller):
         action_space: Space[Any],
         units: ActionUnits,
         feature_model: FeatureModel,
-        state_filter: Array,
-        gain: Array,
-        summary: dict[str, Any],
+        planner: Regulator | Sampler,
     ) -> None:
         super().__init__(observation_space, action_space, units)
-        self.feature_model, self.summary = feature_model, summary
-        self._filter, self._gain = map(np.ascontiguousarray, (state_filter, gain))
+        self.feature_model, self._planner = feature_model, planner
+        self.planner = next(name for name, kind in _PLANNERS.items() if isinstance(planner, kind))
+        self.reward_explained = planner.explained
 
     @classmethod
     def from_env(
@@ -109,7 +108,7 @@ class ModelController(Controller):
         episodes : Episodes
         method : {"pfa", "sfa"}
         horizon : int
-            How many steps ahead each action is planned for.
+            How many steps ahead each action is planned for. MPC plans for at most 20.
         seed : int
         """
         space, action_space = episodes.observation_space, episodes.action_space
@@ -121,51 +120,32 @@ class ModelController(Controller):
             [model.transform(rows) for rows in episodes.observations],
             [units.standard(actions) for actions in episodes.actions],
         )
-        widest = min(episodes.n_steps // _STEPS_PER_WEIGHT, _WIDEST_WINDOW)
-        memory = min(max(widest // (model.n_features + len(units.mean)), 2), _LONGEST_MEMORY)
+        action_range = units.standard(np.array(Flattener(action_space, "action").bounds()))
         with threadpool_limits(1):
-            moved = moved_directions(experience)
-            objective = fit_objective(experience, moved, costs)
-            state_filter = fit_filter(experience, objective.errors[: model.n_features], memory)
-            dynamics, errors = fit_dynamics(experience, state_filter, objective.errors, memory)
-            gain = best_gain(dynamics, errors, horizon)
-        summary = {
-            "n_features": model.n_features,
-            "n_moved": moved.shape[1],
-            "memory": memory,
-            "n_states": state_filter.shape[1],
-            "reward_explained": objective.explained,
-        }
-        return cls(space, action_space, units, model, state_filter, gain, summary)
+            objective = fit_objective(experience, moved_directions(experience), costs)
+            planner = Sampler.fit(experience, costs, horizon, objective.explained) or Regulator.fit(
+                experience, objective, horizon, action_range
+            )
+        return cls(space, action_space, units, model, planner)
 
     def __repr__(self) -> str:
         return (
-            "<ModelController: {n_features} features, {n_moved} moved by actions, {n_states} "
-            "states, reward R² {reward_explained:.2f}>".format(**self.summary)
+            f"<ModelController: {self.planner} on {self.feature_model.n_features} features, "
+            f"reward R² {self.reward_explained:.2f}>"
         )
 
     def _blank(self, n_envs: int) -> State:
-        n_actions = len(self._units.mean)
-        shape = n_envs, self.summary["memory"], self.feature_model.n_features + n_actions
-        return np.zeros(shape), np.zeros((n_envs, n_actions))
+        return self._planner.blank(n_envs)
 
-    def _act(self, rows: Array, state: State, starts: Mask) -> tuple[AnyArray, State]:
-        window, arrivals = state
-        features = self.feature_model.transform(rows)
-        newest = np.hstack([features, np.where(starts[:, None], 0, arrivals)])[:, None]
-        window = np.concatenate([newest, window[:, :-1]], axis=1)
-        window[starts] = newest[starts]
-        filtered = window.reshape(len(rows), -1) @ self._filter
-        actions = self._units.within(self.action_space, with_ones(filtered) @ self._gain)
-        return actions, (window, self._units.standard(actions))
+    def _act(self, rows: Array, state: State, starts: Mask) -> tuple[Array, State]:
+        return self._planner.act(self.feature_model.transform(rows), state, starts)
 
     def _content(self) -> dict[str, Any]:
         self.feature_model.write(file := BytesIO())
         return {
             "feature_model": np.frombuffer(file.getvalue(), np.uint8),
-            "filter": self._filter,
-            "gain": self._gain,
-            "summary": self.summary,
+            "planner": self.planner,
+            "fields": plain(self._planner),
         }
 
     @classmethod
@@ -177,8 +157,8 @@ class ModelController(Controller):
         content: dict[str, Any],
     ) -> Self:
         model = FeatureModel.load(BytesIO(content["feature_model"].tobytes()))
-        fitted = content["filter"], content["gain"], content["summary"]
-        return cls(observation_space, action_space, units, model, *fitted)
+        planner = _PLANNERS[content["planner"]](**content["fields"])
+        return cls(observation_space, action_space, units, model, planner)
 
 
 def _check(

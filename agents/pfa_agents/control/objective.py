@@ -9,8 +9,11 @@ from pfa_agents.control.regression import held_out_error, least_squares
 from pfa_gym import Episodes
 from pfa_gym.analysis.linalg import Array
 
-_CAUTION = 0.03
-"""The cost of straying one standard deviation from exploration's mean, where the model holds."""
+_LEAST_CAUTION, _CAUTION = 0.003, 0.05
+"""The cost of straying one standard deviation from exploration's mean, where the model holds.
+
+It grows with the share of the cost that the model leaves unexplained.
+"""
 _MOST_CUES = 8
 _CUE_GAIN = 0.5
 
@@ -71,9 +74,10 @@ def fit_objective(experience: Experience, moved: Array, costs: Array) -> Objecti
     form = (form + form.T) / 2
     # Where the fit curves downwards it is not to be followed far, so that curvature is mirrored.
     values, vectors = np.linalg.eigh(form[:n, :n])
-    roots = np.sqrt(np.abs(values) + _CAUTION)
+    unexplained = held_out_error(products, costs)
+    roots = np.sqrt(np.abs(values) + _LEAST_CAUTION + _CAUTION * unexplained)
     errors = steered @ vectors * roots + terms[:, n:] @ form[n:, :n] @ vectors / roots
-    return Objective(errors, 1 - held_out_error(products, costs))
+    return Objective(errors, 1 - unexplained)
 
 
 def _cues(rows: Array, plain: Array, n_leading: int) -> Array:

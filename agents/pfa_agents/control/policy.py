@@ -68,7 +68,8 @@ class Controller(ABC):
                 f"The state is not this controller's for {len(rows)} env(s). Pass back what "
                 "predict returned for the same envs, or state=None to start afresh."
             )
-        actions, state = self._act(rows, state, np.broadcast_to(starts, len(rows)))
+        standard, state = self._act(rows, state, np.broadcast_to(starts, len(rows)))
+        actions = self._units.within(self.action_space, standard)
         return actions.reshape(batch_shape + self.action_space.shape), state
 
     def save(self, path: storage.FilePath) -> None:
@@ -119,8 +120,8 @@ class Controller(ABC):
         """Return a state of zeros."""
 
     @abstractmethod
-    def _act(self, rows: Array, state: State, starts: Mask) -> tuple[AnyArray, State]:
-        """Return flat actions and a new state, leaving the old one as it is."""
+    def _act(self, rows: Array, state: State, starts: Mask) -> tuple[Array, State]:
+        """Return actions in standard units and a new state, leaving the old one as it is."""
 
     @abstractmethod
     def _content(self) -> dict[str, Any]:
