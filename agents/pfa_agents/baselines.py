@@ -19,15 +19,13 @@ Series = Sequence[NDArray[Any]]
 
 
 def true_state(env: Env) -> Env:
-    """Observe ``info["state"]`` if the env reports it, and else the env's own observation."""
-    state = reported_state(env)
-    return flattened(env) if state is None else _ReportedState(env, state.size)
+    """Observe ``info["state"]`` and any goal, or the observation if the env reports no state."""
+    return _ReportedState(env) if reports_state(env) else flattened(env)
 
 
-def reported_state(env: Env) -> NDArray[np.float32] | None:
-    """Reset `env` and return its ``info["state"]``, if that is an array."""
-    state = env.reset(seed=0)[1].get("state")
-    return state.astype(np.float32) if isinstance(state, np.ndarray) else None
+def reports_state(env: Env) -> bool:
+    """Reset `env`, and return whether its ``info["state"]`` is an array."""
+    return isinstance(env.reset(seed=0)[1].get("state"), np.ndarray)
 
 
 def frame_stack(env: Env) -> Env:
@@ -97,16 +95,21 @@ def _vectors(width: int) -> gym.spaces.Box:
 
 
 class _ReportedState(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: Env, width: int) -> None:
+    def __init__(self, env: Env) -> None:
         super().__init__(env)
-        self.observation_space = _vectors(width)
+        self.observation_space = _vectors(len(self.reset(seed=0)[0]))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        _, info = self.env.reset(seed=seed, options=options)
-        return info["state"].astype(np.float32).ravel(), info
+        observation, info = self.env.reset(seed=seed, options=options)
+        return self._state(observation, info), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        _, reward, terminated, truncated, info = self.env.step(action)
-        return info["state"].astype(np.float32).ravel(), reward, terminated, truncated, info
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return self._state(observation, info), reward, terminated, truncated, info
+
+    @staticmethod
+    def _state(observation: Any, info: dict[str, Any]) -> NDArray[np.float32]:
+        goal = observation.get("desired_goal", ()) if isinstance(observation, dict) else ()
+        return np.concatenate([info["state"], goal], axis=None, dtype=np.float32)

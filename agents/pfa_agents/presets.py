@@ -16,7 +16,7 @@ SIMULATORS = {
             {"layout": "four_rooms", "sensor": "walls", "goal": "fixed"},
             state_kwargs={"sensor": "state"},
         ),
-        steps=150_000,
+        steps=100_000,
         raw_limit=1_000_000,
         title="Four rooms by wall sensor",
     ),

@@ -1,12 +1,14 @@
+import re
 import shlex
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import gymnasium as gym
 import pytest
 
-from pfa_agents.cli.main import main
+from pfa_agents.cli.main import main, make_parser
 from pfa_gym import FeatureModel, PFAObservationWrapper, explore
 from tests.agents.toys import TOY
 
@@ -132,6 +134,20 @@ def test_a_mistake_gets_one_line(refused, tmp_path, line, message):
     assert message in error
 
 
+def test_the_manuals_commands_parse_and_it_names_every_option(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "command.md").read_text(encoding="utf-8")
+    lines = re.findall(r"^pfa-gym (.*)", page, re.MULTILINE)
+    commands = {make_parser().parse_args(shlex.split(line)).command for line in lines}
+    assert commands == {"fit", "inspect", "compare"}
+    for command in commands:
+        with pytest.raises(SystemExit):
+            main([command, "--help"])
+        options = set(
+            re.findall(r"^  (?:-\w(?: \w+)?, )?(--[\w-]+)", capsys.readouterr().out, re.M)
+        )
+        assert options <= set(re.findall(r"--[\w-]+", page))
+
+
 def test_without_the_agents_extra_fit_and_inspect_work_and_compare_says_what_to_install(tmp_path):
     program = """
 import sys
@@ -140,7 +156,7 @@ import pfa_agents
 assert not {"torch", "matplotlib"} & set(sys.modules)
 find, absent = PathFinder.find_spec, ("torch", "stable_baselines3", "pygame", "distributed")
 PathFinder.find_spec = lambda name, *rest: None if name in absent else find(name, *rest)
-from pfa_agents.cli.main import main
+from pfa_agents.cli.main import main, make_parser
 main("fit Pendulum-v1 --exploration-steps 600".split())
 main("inspect pendulum-v1.pfa".split())
 main("compare Pendulum-v1".split())

@@ -53,6 +53,6 @@ def test_curves_start_after_exploration(report, tmp_path):
     figure = plot_curves(report)
     figure.savefig(tmp_path / "curves.png")
     lines = {line.get_label(): line.get_xydata() for line in figure.axes[0].lines}
-    np.testing.assert_array_equal(lines["PFA"][[0, -1]], [[510, -100], [1500, 0]])
+    np.testing.assert_array_equal(lines["PFA"][[0, -1]], [[580, -100], [1500, 0]])
     assert lines["90% of true state"][0, 1] == pytest.approx(-10)
     assert len(figure.axes[0].collections) == 3

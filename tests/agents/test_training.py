@@ -7,6 +7,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
 
 from pfa_agents import REPRESENTATIONS, Task, evaluate, train
+from pfa_agents.baselines import true_state
 from pfa_agents.experiments import EVALUATION_SEED, TRAINING_SEED, Run
 from pfa_agents.representations import prepare
 from pfa_agents.training import train_run
@@ -51,6 +52,7 @@ def test_a_goal_env_trains_on_features_and_on_projections():
     assert "desired_goal" in train(experiment, "pfa", progress=False).env.observation_space.spaces
     pca = train(experiment, "pca", progress=False)
     assert pca.env.observation_space.shape == (pca.result.n_features + 2 * goal,)
+    assert true_state(task.make()).observation_space.shape == (2 + goal,)
 
 
 def test_evaluation_plays_the_asked_number_of_unseen_episodes():

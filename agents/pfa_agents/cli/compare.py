@@ -3,7 +3,7 @@
 import argparse
 from contextlib import closing
 
-from pfa_agents.baselines import reported_state
+from pfa_agents.baselines import reports_state
 from pfa_agents.cli.options import ENV_HELP, add_training_options, experiment_of, task_of
 from pfa_agents.cli.running import add_running_options, publish, raise_failures, run_experiments
 from pfa_agents.cli.values import count
@@ -41,5 +41,5 @@ def run(options: argparse.Namespace) -> None:
 
 def _usual(task: Task) -> tuple[str, ...]:
     with closing(task.make()) as env:
-        has_state = task != task.unobscured() or reported_state(env) is not None
+        has_state = task != task.unobscured() or reports_state(env)
     return ("state", *USUAL) if has_state else USUAL

@@ -36,9 +36,8 @@ def run(options: argparse.Namespace) -> None:
     if page.resolve() == options.model.resolve() or page.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The page needs a name of its own that ends in .html, not {page}.")
     inspection = _inspection(model, options)
-    print(inspection)
     write_page(inspection, page)
-    print(f"\nWrote {page}")
+    print(f"{inspection}\n\nWrote {page}")
 
 
 def fresh_inspection(model: FeatureModel, task: Task) -> Inspection:

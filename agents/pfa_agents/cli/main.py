@@ -13,6 +13,12 @@ COMMANDS = {"fit": fit, "inspect": inspect, "compare": compare}
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command that the arguments name."""
+    sys.path.append(str(Path.cwd()))  # so that module:Id finds a module in this folder
+    make_parser().run(lambda options: COMMANDS[options.command].run(options), arguments)
+
+
+def make_parser() -> Parser:
+    """Return the parser of all three commands."""
     parser = Parser(prog="pfa-gym", description="See whether predictable features help your env.")
     parser.add_argument("--version", action="version", version=version("pfa-gym"))
     commands = parser.add_subparsers(dest="command", required=True)
@@ -20,5 +26,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
         module.add_options(
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
-    sys.path.append(str(Path.cwd()))  # so that module:Id finds a module in this folder
-    parser.run(lambda options: COMMANDS[options.command].run(options), arguments)
+    return parser

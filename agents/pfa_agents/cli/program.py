@@ -32,6 +32,8 @@ class Parser(argparse.ArgumentParser):
             with warnings.catch_warnings():
                 warnings.showwarning = self._show_warning
                 command(options)
+        except BrokenPipeError:  # the output's reader, such as head, has seen enough
+            self.exit(1)
         except KeyboardInterrupt:
             self.exit(130, f"{self.prog}: interrupted\n")
         except Exception as error:

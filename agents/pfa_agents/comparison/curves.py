@@ -11,6 +11,7 @@ from matplotlib.ticker import EngFormatter
 
 from pfa_agents.comparison.report import MARK, Report
 from pfa_agents.comparison.statistics import interval
+from pfa_agents.experiments import N_ENVS
 from pfa_agents.representations import REPRESENTATIONS
 
 POINTS = 150
@@ -58,7 +59,8 @@ def _draw(axes: Axes, report: Report, random_return: float | None) -> None:
         results = [each for each in report.of(name) if each.episode_ends]
         if not results:
             continue
-        start = max(each.episode_ends[0] for each in results)
+        # The first episodes to end are the shortest, so they alone would mislead.
+        start = max(each.episode_ends[:N_ENVS][-1] for each in results)
         steps = np.linspace(start, min(each.total_steps for each in results), POINTS)
         curves = np.array([np.interp(steps, each.episode_ends, each.curve()) for each in results])
         colour, dashes = _STYLES[name]

@@ -19,7 +19,7 @@ h2 { margin: 2.2rem 0 .3rem } img { max-width: 100% } .table { overflow-x: auto 
 table { border-collapse: collapse; width: 100%; font-size: 15px }
 th, td { text-align: left; vertical-align: top; padding: .2rem .8rem .2rem 0;
          border-bottom: 1px solid #ddd }
-th, td:not(:last-child) { white-space: nowrap }
+th, td:not(:last-child) { white-space: nowrap } td:last-child { min-width: 14rem }
 .verdict { border-left: 6px solid; padding: .6rem 1rem; margin-bottom: 1.2rem }
 .verdict ul { margin: .3rem 0 0; padding-left: 1.2rem }
 .good { border-color: #1a7f37; background: #eefaf0 }

@@ -63,6 +63,8 @@ def plot_inputs(inspection: Inspection) -> Figure:
         drawn = axes.imshow(
             whole, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest", aspect="auto"
         )
+        if np.isnan(whole).any():
+            axes.set_xlabel("Input channel (white: a goal, or passed through)")
         axes.set_yticks(range(len(weights)), [str(row + 1) for row in range(len(weights))])
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     figure.colorbar(drawn, ax=figure.axes, label=f"Relative weight per\n{unit}")

@@ -76,7 +76,10 @@ class Trial:
         predictor = Autoregression.fit(seen, order)
         residuals = predictor.residual_covariances(unseen, HORIZON - 1)
         changes = [_change(test, lag * ahead) for ahead in range(1, len(residuals) + 1)]
-        precision = np.linalg.pinv(np.atleast_2d(np.cov(features.T)), 1e-9, hermitian=True)
+        held_out = np.concatenate([rollout.observations for rollout in test])
+        variance = held_out.T @ held_out / len(held_out)
+        precision = np.linalg.pinv(variance, 1e-9, hermitian=True)
+        precision /= max(np.sum(precision * variance), 1)  # so that guessing the mean scores 1
         errors, resting = np.einsum("ij,phij->ph", precision, [residuals, changes])
         traced, predicted = _trace(predictor, max(test, key=len), lag, use_actions)
 
@@ -86,8 +89,8 @@ class Trial:
         return cls(
             source=source,
             steps=episodes.n_steps,
-            errors=(errors / model.n_features).tolist(),
-            resting_errors=(resting / model.n_features).tolist(),
+            errors=errors.tolist(),
+            resting_errors=resting.tolist(),
             features=traced.T[:TRACED_FEATURES].round(4).tolist(),
             predictions=predicted.T[:TRACED_FEATURES].round(4).tolist(),
             readings=readings(model, sample).round(3).tolist(),
