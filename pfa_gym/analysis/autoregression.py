@@ -80,7 +80,8 @@ class Autoregression:
                 (j + 1, slice(n if j < unknown else 0, width)) for j in range(reach)
             ]
             bias = moments.origin[:n] - intercept - moments.origin @ weights.sum(axis=0)
-            residual = np.vstack([np.eye(n), *(-weights[j - 1, cols] for j, cols in read), bias])
+            others = np.vstack([*(-weights[j - 1, cols] for j, cols in read), bias])
             window = moments.window([(0, moments.signal), *read, moments.constant], reach)
-            covariances.append(residual.T @ window @ residual)
+            with_residual = window[:, :n] + window[:, n:] @ others
+            covariances.append(with_residual[:n] + others.T @ with_residual[n:])
         return covariances

@@ -9,7 +9,8 @@ import numpy as np
 from pfa_gym.analysis.autoregression import Autoregression
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.moments import LaggedMoments
-from pfa_gym.analysis.parameters import check_whole
+from pfa_gym.analysis.parameters import check_choice, check_setting
+from pfa_gym.analysis.refinement import LONG_ORDER, refined
 from pfa_gym.analysis.series import Series
 from pfa_gym.analysis.solvers import differences, prediction_errors
 from pfa_gym.analysis.stages import Stage
@@ -35,9 +36,8 @@ class Criterion(ABC):
     lag: int
 
     def __post_init__(self) -> None:
-        check_whole("n_components", self.n_components, 1, 100_000)
-        check_whole("order", self.order, 1, 100)
-        check_whole("lag", self.lag, 1, 10_000)
+        for name in ("n_components", "order", "lag"):
+            check_setting(name, getattr(self, name))
 
     @property
     def depth(self) -> int:
@@ -90,14 +90,25 @@ class Predictability(Criterion):
     """Eq. 24."""
 
     horizon: int
+    refine: bool
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_whole("horizon", self.horizon, 0, 100)
+        check_setting("horizon", self.horizon)
+        check_choice("refine", self.refine, True, False)
 
     @property
     def depth(self) -> int:
-        return self.order + self.horizon
+        return max(self.order + self.horizon, LONG_ORDER if self.refine else 0)
+
+    def for_reduction(self) -> Criterion:
+        return Predictability(self.n_components, self.order, self.lag, self.horizon, refine=False)
 
     def extract(self, white: Signal) -> tuple[Array, Array]:
-        return self._least(prediction_errors(white.moments, self.order, self.horizon))
+        objective = prediction_errors(white.moments, self.order, self.horizon)
+        errors, directions = self._least(objective)
+        if not self.refine:
+            return errors, directions
+        subspace = refined(white.moments, self.order, directions)
+        errors, rotation = self._least(subspace.T @ objective @ subspace)
+        return errors, subspace @ rotation

@@ -30,7 +30,8 @@ class Extractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     __metadata_request__fit: ClassVar = ROUTED
     __metadata_request__partial_fit: ClassVar = ROUTED
-    __metadata_request__score: ClassVar = ROUTED
+    # Pipeline.score routes sample_weight even when it is None. Real weights are refused.
+    __metadata_request__score: ClassVar = ROUTED | {"sample_weight": None}
 
     expansion: ExpansionLike
     _stream: Stream
@@ -44,7 +45,7 @@ class Extractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Fit to the episodes. Those too short for one prediction are skipped."""
         stream = Stream(self._criterion(), resolve_expansion(self.expansion))
         for name in ("_stream", "_solution"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         series, _ = read_series(self, X, actions, episode_ids, reset=True)
         if stream.obstacle(self.n_features_in_):
             self._solution = solve_at_once(stream.criterion, stream.expansion, series)
@@ -80,7 +81,7 @@ class Extractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             self._check_actions(series)
             stream = before
         self._stream, self._n_actions = stream.add(series), series.n_actions
-        vars(self).pop("_solution", None)
+        self.__dict__.pop("_solution", None)
         return self
 
     def transform(self, X: Any) -> Any:

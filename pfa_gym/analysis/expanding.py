@@ -72,6 +72,6 @@ def explored_range(low: Array, high: Array) -> Bound:
 def _standardising(episodes: Sequence[Array]) -> Linear:
     moments = LaggedMoments.of(episodes, depth=0)
     covariance = moments.covariance
-    kept = independent_columns(covariance, rounding_of(moments, episodes[0].dtype))
+    kept = independent_columns(covariance, rounding_of(moments.mean, covariance, episodes[0].dtype))
     check_moves(len(kept))
     return Linear(moments.mean, np.eye(len(covariance))[:, kept] / np.diag(covariance)[kept] ** 0.5)

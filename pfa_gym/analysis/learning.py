@@ -22,6 +22,7 @@ from pfa_gym.analysis.stages import Bound, Clip, Linear, Stage
 from pfa_gym.analysis.tally import Tally, peaks
 
 _HEADROOM = 1.5
+_BATCH_ROWS = 4096
 
 
 def solve_at_once(
@@ -36,7 +37,7 @@ def solve_at_once(
         stages = fit_expansion(series.episodes, expansion, partial(_reduce, linear, series), widest)
     criterion = criterion.settled(series, stages)
     series = usable(series, criterion)
-    solution = solve(criterion, Tally.of(series, stages, criterion.depth, criterion.lag), series)
+    solution = solve(criterion, Tally.of(series, stages, criterion), series)
     if expansion is None:
         return solution
     limits = _HEADROOM * peaks(series, solution.stages)
@@ -47,8 +48,8 @@ def solve_at_once(
 class Stream:
     """The episodes seen so far.
 
-    Whether a polynomial needs its input reduced depends on how many rows there will be. They are
-    held until there are enough that it does not, and from then on only tallied.
+    Some are held as rows: short ones until they make a batch worth tallying, and all of them
+    while they are so few that a polynomial would need its input reduced.
     """
 
     criterion: Criterion
@@ -68,24 +69,28 @@ class Stream:
     def add(self, series: Series) -> Self:
         """Return the stream with more episodes in it."""
         criterion = self.criterion
-        series = self.held + series.longer_than(criterion.order * criterion.lag)
-        if not series.episodes:
+        new = series.longer_than(criterion.order * criterion.lag)
+        if not new.episodes:
             return self
+        series = self.held + new
         stages = self.tally.stages if self.tally else self._stages(series)
-        if stages is None:
-            return replace(self, held=series.copy())
-        tally = Tally.of(series, stages, criterion.depth, criterion.lag, self.tally)
+        if stages is None or (self.tally and series.n_rows < _BATCH_ROWS):
+            return replace(self, held=self.held + new.copy())
+        tally = Tally.of(series, stages, criterion, self.tally)
         return replace(self, held=Series([]), tally=tally)
 
     def solve(self) -> Solution:
         """Fit to everything added."""
         if self.tally is None:
             return solve_at_once(self.criterion, self.expansion, self.held)
-        solution = solve(self.criterion, self.tally, self.held)
-        if (inputs := self.tally.inputs) is None:
+        tally = self.tally
+        if self.held.episodes:
+            tally = Tally.of(self.held, tally.stages, self.criterion, tally)
+        solution = solve(self.criterion, tally, self.held)
+        if (inputs := tally.inputs) is None:
             return solution
         # Neither bound touches a row that was seen: of N values of variance 1, none exceeds √N.
-        limit = Clip(float(np.sqrt(self.tally.moments.count())))
+        limit = Clip(float(np.sqrt(tally.moments.count())))
         bounded = explored_range(inputs.low, inputs.high), *solution.stages, limit
         return replace(solution, stages=bounded)
 
@@ -116,6 +121,6 @@ def usable(series: Series, criterion: Criterion) -> Series:
 
 
 def _reduce(criterion: Criterion, series: Series, n: int) -> Stage:
-    tally = Tally.of(series, (), criterion.depth, criterion.lag)
+    tally = Tally.of(series, (), criterion)
     rank = checked_sphering(criterion, tally).matrix.shape[1]
     return solve(replace(criterion, n_components=min(n, rank)), tally, series).stages[0]

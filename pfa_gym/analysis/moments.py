@@ -53,23 +53,18 @@ class LaggedMoments:
         depth: int,
         lag: int = 1,
         through: Callable[[Array], Array] | None = None,
+        origin: Array | None = None,
     ) -> Self:
         """Accumulate episodes for windows that reach up to ``depth`` lags of ``lag`` steps back.
 
         Row t of an episode's actions is the action taken at t. With ``lag`` above 1 an episode
         counts as that many interleaved series, whose actions are those of `actions_per_lag`.
-        ``through`` maps the episodes' rows to the signal, a chunk at a time.
+        ``through`` maps the episodes' rows to the signal, a chunk at a time. Moments that will be
+        added to others merge fastest if given their ``origin``.
         """
         through = through or np.asarray
         series = list(_interleaved(episodes, actions, lag))
-        # A median is exact for a constant column, whose moments are then exactly zero.
-        some = series[:: max(1, len(series) // 16)]
-        rows, taken = (
-            np.vstack([part[:: max(1, len(part) // 16)] for part in parts])
-            for parts in zip(*some, strict=True)
-        )
-        origin = np.median(np.hstack([through(rows), taken], dtype=np.float64), axis=0)
-
+        origin = _typical_row(series, through) if origin is None else origin
         by_length = defaultdict(list)
         for pair in series:
             by_length[min(len(pair[0]), depth + 1)].append(pair)
@@ -81,7 +76,8 @@ class LaggedMoments:
             for n, group in by_length.items()
         }
         products = lagged_products(series, origin, depth, through)
-        return cls(products, edges, origin, len(origin) - taken.shape[1], actions is not None)
+        n_signals = len(origin) - series[0][1].shape[1]
+        return cls(products, edges, origin, n_signals, actions is not None)
 
     @property
     def depth(self) -> int:
@@ -156,6 +152,10 @@ class LaggedMoments:
         mapping[-1, :n_out] = (self.origin[:n_in] - (0.0 if mean is None else mean)) @ matrix
         return self._mapped(mapping, np.concatenate([np.zeros(n_out), self.origin[n_in:]]), n_out)
 
+    def up_to(self, depth: int) -> Self:
+        """Return the moments without the lags beyond ``depth``, which makes `project` cheaper."""
+        return replace(self, products=self.products[: depth + 1])
+
     def __add__(self, other: Self) -> Self:
         """Merge with the moments of other episodes."""
         if not np.array_equal(self.origin, other.origin):
@@ -210,3 +210,13 @@ def _interleaved(
         taken = episode[:, :0] if actions is None else actions_per_lag(actions[index], lag)
         for phase in range(min(lag, len(episode))):
             yield episode[phase::lag], taken[phase::lag]
+
+
+def _typical_row(series: Sequence[tuple[Array, Array]], through: Callable[[Array], Array]) -> Array:
+    """Return a sample's median. It is exact for a constant column, whose moments are then zero."""
+    some = series[:: max(1, len(series) // 16)]
+    rows, actions = (
+        np.vstack([part[:: max(1, len(part) // 16)] for part in parts])
+        for parts in zip(*some, strict=True)
+    )
+    return np.asarray(np.median(np.hstack([through(rows), actions], dtype=np.float64), axis=0))

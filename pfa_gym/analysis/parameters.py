@@ -3,6 +3,13 @@
 from math import inf
 from numbers import Integral, Real
 
+_RANGES = {"n_components": (1, 100_000), "order": (1, 100), "horizon": (0, 100), "lag": (1, 10_000)}
+
+
+def check_setting(name: str, value: object, *words: str) -> None:
+    """Refuse a value of r, p, k or Δ that is out of its range and none of the words."""
+    check_whole(name, value, *_RANGES[name], *words)
+
 
 def check_whole(name: str, value: object, least: int, most: int, *words: str | None) -> None:
     """Refuse anything but a whole number in the range, or one of the words."""

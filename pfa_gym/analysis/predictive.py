@@ -22,7 +22,7 @@ class PredictiveExtractor(Extractor):
 
     @property
     def errors_(self) -> Array:
-        """Each feature's mean squared prediction error on the training data, ascending."""
+        """Each feature's mean squared prediction error on the training data."""
         return self._solution.values
 
     @property

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
@@ -182,7 +183,7 @@ def _finite(rows: Array, name: str) -> Array:
     return rows
 
 
-def _split(whole: Series, ids: Array) -> tuple[Series, Restore]:
+def _split(whole: Series, ids: NDArray[Any]) -> tuple[Series, Restore]:
     if ids.shape != (whole.n_rows,) or np.any(ids != ids):
         raise ValueError(
             f"episode_ids must hold one label, not NaN, for each of the {whole.n_rows} rows of X. "

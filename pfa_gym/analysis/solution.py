@@ -9,7 +9,7 @@ from pfa_gym.analysis.criteria import Criterion, Predictor, Signal
 from pfa_gym.analysis.linalg import Array, fix_signs
 from pfa_gym.analysis.moments import LaggedMoments
 from pfa_gym.analysis.series import Series
-from pfa_gym.analysis.solvers import above_rounding, check_moves, sphering
+from pfa_gym.analysis.solvers import check_moves
 from pfa_gym.analysis.stages import Linear, Stage, apply_in_chunks
 from pfa_gym.analysis.tally import Tally
 
@@ -72,7 +72,7 @@ def solve(criterion: Criterion, tally: Tally, series: Series) -> Solution:
 def checked_sphering(criterion: Criterion, tally: Tally) -> Linear:
     """Sphere the tally's signal, if it moves and has enough rows for the criterion."""
     moments = tally.moments
-    sphere = above_rounding(sphering(moments), tally.rounding)
+    sphere = tally.sphering()
     check_moves(rank := sphere.matrix.shape[1])
     rows = moments.count(criterion.order) + criterion.order
     if rows < (needed := criterion.rows_needed(rank, moments.n_actions)):

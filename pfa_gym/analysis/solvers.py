@@ -13,10 +13,10 @@ def sphering(moments: LaggedMoments, tolerance: float = RANK_TOLERANCE) -> Linea
     return Linear(moments.mean, inverse_root(moments.covariance, tolerance))
 
 
-def rounding_of(moments: LaggedMoments, dtype: np.dtype[np.float64]) -> Array:
+def rounding_of(mean: Array, covariance: Array, dtype: np.dtype[np.float64]) -> Array:
     """Return the most variance that having been stored as ``dtype`` can give each column."""
     precision = float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
-    return (precision * moments.mean) ** 2 + precision**2 * np.diag(moments.covariance)
+    return precision**2 * (mean**2 + np.abs(np.diag(covariance)))
 
 
 def above_rounding(sphere: Linear, rounding: Array) -> Linear:

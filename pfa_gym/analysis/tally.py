@@ -7,12 +7,16 @@ from typing import Self
 
 import numpy as np
 
+from pfa_gym.analysis.bases import Monomials
+from pfa_gym.analysis.criteria import Criterion
 from pfa_gym.analysis.expanding import extremes
-from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.linalg import Array, independent_columns, inverse_root
 from pfa_gym.analysis.moments import LaggedMoments
 from pfa_gym.analysis.series import Series
-from pfa_gym.analysis.solvers import rounding_of
+from pfa_gym.analysis.solvers import above_rounding, rounding_of
 from pfa_gym.analysis.stages import Linear, Stage, apply_stages, chunks
+
+_MEMORY_LIMIT = 16 * 2**30
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +51,19 @@ class Tally:
         cls,
         series: Series,
         stages: tuple[Stage, ...],
-        depth: int,
-        lag: int,
+        criterion: Criterion,
         earlier: Self | None = None,
     ) -> Self:
         """Tally a series, on top of an earlier tally through the same stages if there is one."""
+        check_memory(series, stages, criterion)
         through = partial(apply_stages, stages) if stages else None
         moments = LaggedMoments.of(
-            series.episodes, series.actions, depth=depth, lag=lag, through=through
+            series.episodes,
+            series.actions,
+            depth=criterion.depth,
+            lag=criterion.lag,
+            through=through,
+            origin=earlier.moments.origin if earlier else None,
         )
         if earlier:
             moments = earlier.moments + moments
@@ -73,10 +82,21 @@ class Tally:
             cross += before.cross
         return replace(tally, inputs=Inputs(low, high, origin, cross))
 
-    @property
-    def rounding(self) -> Array:
-        """The variance that rounding alone can give each column of the moments."""
-        return rounding_of(self.moments, np.dtype(np.float64) if self.stages else self.dtype)
+    def sphering(self) -> Linear:
+        """Sphere the signal, leaving out whatever only rounding errors make vary."""
+        mean, covariance = self.moments.mean, self.moments.covariance
+        match self.stages:
+            case Linear() as scaled, Monomials() as monomials:
+                # Streamed polynomials take every input, since any may start to move later.
+                n = len(scaled.mean)
+                inputs = covariance[:n, :n]
+                rounding = rounding_of(mean[:n] + scaled.mean @ scaled.matrix, inputs, self.dtype)
+                independent = np.isin(range(n), independent_columns(inputs, rounding))
+                kept = monomials(1.0 * independent[None])
+                covariance = covariance * kept * kept.T
+        dtype = np.dtype(np.float64) if self.stages else self.dtype
+        sphere = Linear(mean, inverse_root(covariance))
+        return above_rounding(sphere, rounding_of(mean, covariance, dtype))
 
     def reconstruction(self, linear: Linear) -> tuple[Array, Array]:
         """Return the inputs' mean, and their covariance (r, d) with the stage's outputs."""
@@ -86,6 +106,20 @@ class Tally:
         cross = self.inputs.cross / moments.count()
         covariance = cross[:-1] - np.outer(moments.mean - moments.origin[moments.signal], cross[-1])
         return self.inputs.origin + cross[-1], linear.matrix.T @ covariance
+
+
+def check_memory(
+    series: Series, stages: tuple[Stage, ...], criterion: Criterion, copies: int = 1
+) -> None:
+    """Refuse a signal so wide that its moments and their workspace would not fit in memory."""
+    width = apply_stages(stages, series.episodes[0][:1]).shape[1] + series.n_actions * criterion.lag
+    matrices = 6 * copies * (criterion.depth + 1) + 4 * (criterion.order + 1) ** 2
+    if (needed := 8 * width**2 * matrices) > _MEMORY_LIMIT:
+        raise ValueError(
+            f"Fitting {width:,} columns to {series.n_rows:,} samples would take about "
+            f"{needed / 2**30:,.0f} GB, and the limit is {_MEMORY_LIMIT // 2**30} GB. Use fewer "
+            "columns, or a lower order and horizon. Check that X has one row for each time step."
+        )
 
 
 def peaks(series: Series, stages: tuple[Stage, ...]) -> Array:
