@@ -14,7 +14,7 @@ def white_basis(features: Linear, covariance: Array) -> Linear:
 
 
 def policy_basis(features: Linear, covariance: Array) -> Linear:
-    """Give each direction the size that it has in the standardised input, as near its axes as can be.
+    """Give each direction the size that it has in the standardised input.
 
     Whitening magnifies what hardly moved under exploration, and a trained agent then moves it a
     lot. Instead the features here are coordinates of the input's best reconstruction, along the

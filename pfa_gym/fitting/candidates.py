@@ -7,7 +7,13 @@ import numpy as np
 from pfa_gym.analysis.autoregression import Autoregression
 from pfa_gym.analysis.linalg import Array, Mask
 from pfa_gym.analysis.moments import LaggedMoments
-from pfa_gym.analysis.solvers import differences, prediction_errors, smallest_first, sphering
+from pfa_gym.analysis.solvers import (
+    check_moves,
+    differences,
+    prediction_errors,
+    smallest_first,
+    sphering,
+)
 from pfa_gym.analysis.stages import Linear
 from pfa_gym.fitting.settings import FitSettings
 
@@ -16,6 +22,7 @@ _STANDARD_ERRORS = 4.0
 _LEAST_VARIANCE = 0.05
 """A direction with less than this share of its variance in the held-out part is not judged."""
 _MOSTLY = 0.7
+_LEAST_WINDOWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +32,8 @@ class Candidates:
     Attributes
     ----------
     directions : Linear
+    covariance : ndarray
+        The input's.
     scores : ndarray
         For PFA the squared held-out correlation of each direction with its prediction; for SFA,
         with its own previous value.
@@ -33,13 +42,22 @@ class Candidates:
     """
 
     directions: Linear
+    covariance: Array
     scores: Array
     predictable: Mask
+
+
+def depth_needed(settings: FitSettings) -> int:
+    """Return the longest lag that the method reads."""
+    if settings.method == "sfa":
+        return 1
+    return (2 if settings.order == "auto" else settings.order) + settings.horizon
 
 
 def solve(moments: LaggedMoments, settings: FitSettings) -> tuple[Array, Linear]:
     """Return the method's objective and its directions, as the paper defines them."""
     sphere = sphering(moments)
+    check_moves(sphere.matrix.shape[1])
     white = moments.project(sphere.matrix, sphere.mean)
     if settings.method == "sfa":
         objective = differences(white)
@@ -54,6 +72,12 @@ def find_candidates(train: LaggedMoments, test: LaggedMoments, settings: FitSett
     A direction counts as noise only if it lies mostly among the trial directions that failed. So
     one that moved in just one of the two parts, such as a rarely raised flag, is kept.
     """
+    reach = 1 if settings.method == "sfa" else _order(train, settings)
+    if min(train.count(reach), test.count(reach)) < _LEAST_WINDOWS:
+        raise ValueError(
+            f"Too few episodes are longer than order × lag = {reach * settings.lag} steps. Lower "
+            "order or lag, or explore with a policy that makes episodes last."
+        )
     whole = train + test
     _, directions = solve(whole, settings)
     errors, trial = solve(train, settings)
@@ -67,7 +91,8 @@ def find_candidates(train: LaggedMoments, test: LaggedMoments, settings: FitSett
     overlap = directions.matrix.T @ whole.covariance @ trial.matrix
     in_noise = np.sum(np.linalg.qr(overlap[:, failed])[0] ** 2, axis=1)
     shares = overlap**2 / np.maximum(np.sum(overlap**2, axis=1, keepdims=True), 1e-12)
-    return Candidates(directions, shares @ np.maximum(correlations, 0) ** 2, in_noise < _MOSTLY)
+    scores = shares @ np.clip(correlations, 0, 1) ** 2
+    return Candidates(directions, whole.covariance, scores, in_noise < _MOSTLY)
 
 
 def _order(moments: LaggedMoments, settings: FitSettings) -> int:

@@ -11,6 +11,7 @@ from pfa_gym.fitting.transitions import (
     Transitions,
     beyond_chance,
     block_means,
+    product_shares,
     standardised,
     unexplained,
 )
@@ -24,6 +25,9 @@ _BLUR = 0.1
 """Sources are read as if with noise of this share of their step. Without any, a position's own
 past would hide that the velocity drives it."""
 _MOST_FACTORS = 16
+_MOST_STATES = 64
+_ENTANGLED = 0.05
+_ACTIVE = 0.4
 _RESPONSE = 0.1
 _STILL = 0.002
 _KEPT = 0.99
@@ -86,22 +90,36 @@ class Dynamics:
         others = standardised(unexplained(steps.now[:, rest], steps.now[:, ranked], steps.ones))
         effects = np.zeros_like(self.effects)
 
-        inward = beyond_chance(block_means(others, self.surprises[:, ranked], factors), 5.0) ** 2
-        effects[np.ix_(rest, ranked)] = inward.max(axis=1)
-        means = block_means(steps.now[:, ranked], self.surprises[:, rest], factors)
-        effects[np.ix_(ranked, rest)] = np.max(beyond_chance(means, 5.0) ** 2, axis=1)
+        inward = product_shares(self.surprises[:, ranked], factors, others)
+        effects[np.ix_(rest, ranked)] = inward.max(axis=1).T
+        outward = product_shares(self.surprises[:, rest], factors, steps.now[:, ranked])
+        effects[np.ix_(ranked, rest)] = outward.max(axis=1).T
         return np.where(effects < LEAST_EFFECT, 0.0, np.minimum(effects, 1.0))
+
+    def entangled(self, steps: Transitions) -> Mask:
+        """Mark the sources on which an action's effect depends on the state, as a view's does."""
+        means = block_means(self.surprises, steps.now[:, :_MOST_STATES], steps.actions)
+        # Products of different blocks' means carry no chance correlation.
+        n = len(means)
+        shares = (means.sum(axis=0) ** 2 - np.sum(means**2, axis=0)) / (n * (n - 1))
+        return np.asarray(shares.sum(axis=(1, 2)) > _ENTANGLED)
+
+    def sporadic(self, steps: Transitions) -> Mask:
+        """Mark the sources that were active in too few stretches of time for a link to show."""
+        activity = block_means(self.surprises**2, steps.ones)[:, :, 0]
+        return np.asarray(activity.mean(axis=0) ** 2 < _ACTIVE * np.mean(activity**2, axis=0))
 
 
 def _shared_shocks(steps: Transitions, surprises: Array, traces: Array) -> Array:
     """Return the squared correlations between the sizes of the sources' prediction errors.
 
     Parts of one body are all hard to predict at the same moments, such as a foot's touchdown.
+    Views of different rooms take turns.
     """
     rows = steps.with_history
     given = traces[rows], np.abs(steps.actions[rows]), steps.ages[rows, None] == np.arange(1, 4)
     sizes = standardised(unexplained(np.abs(surprises[rows]), *given))
-    shared = np.maximum(beyond_chance(block_means(sizes, sizes), 5.0), 0.0) ** 2
+    shared = beyond_chance(block_means(sizes, sizes)) ** 2
     np.fill_diagonal(shared, 0.0)
     return np.where(shared < 0.005, 0.0, shared)
 

@@ -8,9 +8,8 @@ import numpy as np
 from pfa_gym.analysis.linalg import Array, Mask
 from pfa_gym.fitting.transitions import (
     Transitions,
-    beyond_chance,
-    block_means,
     explained,
+    product_shares,
     standardised,
     unexplained,
 )
@@ -51,7 +50,10 @@ class Outcomes:
 
     def left_by(self, steps: Transitions, ranked: list[int]) -> Array:
         """Return what a model of the ``ranked`` sources and the action leaves of the outcomes."""
-        return _left(self.values, steps, ranked)
+        if not ranked:
+            return self.values
+        fitted = explained(self.values, quadratic_model(steps, ranked))
+        return unexplained(self.values, bent(fitted))
 
     def effects(self, steps: Transitions, ranked: list[int], rest: Mask) -> Array:
         """Return the share of an outcome's variance that each of the ``rest`` would add.
@@ -65,10 +67,10 @@ class Outcomes:
         others = standardised(unexplained(steps.now[:, rest], *known))
         moves = standardised(unexplained((steps.after - steps.now)[:, rest], *known, steps.actions))
         factors = np.hstack([steps.ones, steps.actions, steps.now[:, ranked], others])
-        shares = np.max(beyond_chance(block_means(left, others, factors), 5.0) ** 2, axis=(0, 1))
-        by_step = np.max(beyond_chance(block_means(left, moves), 5.0) ** 2, axis=0)
+        shares = product_shares(left, factors, others).max(axis=(0, 1))
+        by_step = product_shares(left, steps.ones, moves).max(axis=(0, 1))
         stakes = unexplained(np.abs(left), *known, steps.now[:, ranked] ** 2)
-        gates = beyond_chance(block_means(stakes, np.hstack([others, others**2 / 2])), 5.0) ** 2
+        gates = product_shares(stakes, steps.ones, np.hstack([others, others**2]))
         by_gate = gates.reshape(-1, others.shape[1]).max(axis=0)
         effects = np.zeros(len(rest))
         effects[rest] = np.max([shares, by_step, by_gate * (by_gate > _LEAST_GATE)], axis=0)
@@ -76,19 +78,21 @@ class Outcomes:
 
     def reward_choices(self, steps: Transitions, ranked: list[int]) -> bool:
         """Say whether the best action depends on the ``ranked`` sources, as it does on a cue."""
-        means = block_means(self.values, steps.now[:, ranked], steps.actions)
-        return bool(np.any(beyond_chance(means, 5.0) ** 2 > _LEAST_SHARE))
+        shares = product_shares(self.values, steps.actions, steps.now[:, ranked])
+        return bool(np.any(shares > _LEAST_SHARE))
 
 
-def _left(targets: Array, steps: Transitions, ranked: list[int]) -> Array:
-    if not ranked:
-        return targets
+def quadratic_model(steps: Transitions, ranked: list[int]) -> Array:
+    """Return columns linear in the sources, and quadratic in the first of them and the action."""
     leading = np.hstack([steps.now[:, ranked[:_MOST_FACTORS]], steps.actions])
     linear = steps.now[:, ranked], steps.after[:, ranked], steps.actions
-    fitted = explained(targets, steps.ones, *linear, _squares(leading))
-    # Outcomes often switch at a threshold, which a bent line through the fit can follow.
+    return np.hstack([steps.ones, *linear, _squares(leading)])
+
+
+def bent(fitted: Array) -> Array:
+    """Return columns that span bent lines through a fit: outcomes often switch at a threshold."""
     knots = np.quantile(fitted, _KNOTS, axis=0)
-    return unexplained(targets, steps.ones, fitted, *np.maximum(fitted, knots[:, None]))
+    return np.hstack([np.ones((len(fitted), 1)), fitted, *np.maximum(fitted, knots[:, None])])
 
 
 def _squares(columns: Array) -> Array:

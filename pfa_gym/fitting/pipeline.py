@@ -1,20 +1,22 @@
 """The chain of steps from rollouts to stages and a forecast."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
+from pfa_gym.analysis.expanding import fit_expansion, widest_expansion
+from pfa_gym.analysis.expansions import resolve_expansion
 from pfa_gym.analysis.forecast import Forecast
-from pfa_gym.analysis.stages import Clip, Stage
+from pfa_gym.analysis.stages import Clip, Linear, Stage, apply_in_chunks
 from pfa_gym.fitting.basis import policy_basis, white_basis
 from pfa_gym.fitting.budget import check_size
-from pfa_gym.fitting.candidates import find_candidates
 from pfa_gym.fitting.forecasting import fit_forecast
-from pfa_gym.fitting.rollouts import Rollout, hold_out, mapped, moments_of
-from pfa_gym.fitting.selection import Selection, by_predictability, by_relevance
+from pfa_gym.fitting.nonlinear import added_features
+from pfa_gym.fitting.rollouts import Rollout, mapped
+from pfa_gym.fitting.selection import Selection, select
 from pfa_gym.fitting.settings import OUTPUT_LIMIT, FitSettings
 from pfa_gym.fitting.summary import describe_rollouts
 
@@ -37,32 +39,58 @@ def fit_features(rollouts: Sequence[Rollout], settings: FitSettings, seed: int =
     width = rollouts[0].observations.shape[1] if rollouts else 0
     check_size(width, sum(map(len, rollouts)), settings)
     with threadpool_limits(1):
-        train, test = hold_out(rollouts)
-        depth = (2 if settings.order == "auto" else settings.order) + settings.horizon
-        parts = [
-            moments_of(part, depth, settings.lag, settings.use_actions) for part in (train, test)
-        ]
-        covariance = (parts[0] + parts[1]).covariance
-        candidates = find_candidates(parts[0], parts[1], settings)
-        if settings.relevance:
-            selection = by_relevance(candidates, train, test, np.sqrt(np.diag(covariance)))
-        else:
-            selection = by_predictability(candidates, reorder=settings.n_features == "auto")
-        n_features = _width(selection, settings)
+        expanding = _expanding(rollouts, settings)
+        expanded = _through(expanding, rollouts)
+        selection = select(expanded, settings)
+        n_directions = _width(selection, settings)
         basis = policy_basis if settings.basis == "policy" else white_basis
-        linear = basis(selection.directions.first(n_features), covariance)
-        forecast, order = fit_forecast(mapped(rollouts, linear), settings)
+        linear = basis(selection.first(n_directions), selection.candidates.covariance)
+        features = mapped(expanded, linear)
+
+        open_ended = (settings.expansion, settings.n_features, settings.basis)
+        adding: tuple[Stage, ...] = ()
+        if open_ended == ("auto", "auto", "policy"):
+            adding = added_features(features, settings, seed)
+            features = _through(adding, features)
+        forecast, order = fit_forecast(features, settings)
+
     summary = {
         "method": settings.method,
         **describe_rollouts(rollouts),
         "n_inputs": width,
-        "n_features": n_features,
+        "n_features": features[0].observations.shape[1],
         "order": order,
-        "expansion": None,
+        "expansion": _name(settings.expansion) if expanding else "rbf" if adding else None,
         "judged_by_outcomes": selection.judged,
-        "directions": selection.table(n_features),
+        "directions": selection.table(n_directions),
     }
-    return Fit((linear, Clip(OUTPUT_LIMIT)), forecast, summary)
+    return Fit((*expanding, linear, *adding, Clip(OUTPUT_LIMIT)), forecast, summary)
+
+
+def _expanding(rollouts: Sequence[Rollout], settings: FitSettings) -> tuple[Stage, ...]:
+    """Return the stages of an expansion that the user chose."""
+    expansion = None if settings.expansion == "auto" else resolve_expansion(settings.expansion)
+    if expansion is None:
+        return ()
+
+    def reduce(most: int) -> Linear:
+        linear = replace(settings, n_features="auto")
+        selection = select(rollouts, linear)
+        return selection.first(min(most, _width(selection, linear)))
+
+    order = 2 if settings.order == "auto" else settings.order
+    widest = widest_expansion(sum(map(len, rollouts)), order)
+    return fit_expansion([each.observations for each in rollouts], expansion, reduce, widest)
+
+
+def _through(stages: Sequence[Stage], rollouts: list[Rollout]) -> list[Rollout]:
+    return mapped(rollouts, partial(apply_in_chunks, stages)) if stages else rollouts
+
+
+def _name(expansion: object) -> str:
+    if isinstance(expansion, str):
+        return expansion
+    return getattr(expansion, "__name__", type(expansion).__name__)
 
 
 def _width(selection: Selection, settings: FitSettings) -> int:
@@ -75,9 +103,9 @@ def _width(selection: Selection, settings: FitSettings) -> int:
         )
     if settings.n_features == "auto":
         return selection.n_kept
-    if settings.n_features > len(selection.roles):
+    if settings.n_features > (rank := len(selection.directions)):
         raise ValueError(
-            f"n_features={settings.n_features} is more than the {len(selection.roles)} independent "
-            'directions in which the observation varied. Lower it, or use n_features="auto".'
+            f"n_features={settings.n_features} is more than the {rank} independent directions in "
+            'which the observation varied. Lower it, or use n_features="auto".'
         )
     return settings.n_features

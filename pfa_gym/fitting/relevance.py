@@ -22,12 +22,18 @@ class Role(StrEnum):
     OUTCOME = "reward or termination depends on it"
     DRIVER = "it drives a relevant direction"
     FOLLOWER = "a relevant direction drives it"
+    ENTANGLED = "what actions do to it depends on the state"
     FREE = "actions move it without bound, so it may matter beyond the explored range"
     CONSTANT = "it is constant within an episode, as a goal would be"
+    SPORADIC = "it was active too rarely to judge"
     MOVED = "actions move it, and nothing was seen to depend on it"
     PREDICTABLE = "it is predictable"
     UNRELATED = "it is predictable, but has no link to the task"
+    REDUNDANT = "it is noisy, and adds little to the directions kept"
     NOISE = "it is not predictable"
+
+
+LINKED = (Role.OUTCOME, Role.DRIVER, Role.FOLLOWER, Role.ENTANGLED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +55,7 @@ def rank(steps: Transitions, traces: Traces) -> Ranking:
     outcomes = Outcomes.of(steps)
     task = _Task(steps, outcomes, Dynamics.fit(steps, traces.both))
     task.grow()
-    moved, constant = moved_by_actions(steps, traces), constant_in_episodes(steps)
+    moved = moved_by_actions(steps, traces)
     linked = ~task.rest
 
     # Outcomes that the agent was never seen to influence, such as a clock running out or the
@@ -58,9 +64,15 @@ def rank(steps: Transitions, traces: Traces) -> Ranking:
     steerable = steered.any() or outcomes.reward_choices(steps, task.ranked)
     judged = bool(outcomes.frequent and linked.any() and steerable)
 
-    unbounded = moved & accumulating(steps)
+    claims = {
+        Role.MOVED: moved,
+        Role.SPORADIC: task.dynamics.sporadic(steps),
+        Role.CONSTANT: constant_in_episodes(steps),
+        Role.FREE: moved & accumulating(steps),
+        Role.ENTANGLED: task.dynamics.entangled(steps),
+    }
     roles = [Role.UNRELATED if judged else Role.PREDICTABLE] * len(moved)
-    for role, sources in [(Role.MOVED, moved), (Role.CONSTANT, constant), (Role.FREE, unbounded)]:
+    for role, sources in claims.items():
         roles = [role if marked else old for marked, old in zip(sources, roles, strict=True)]
     roles = [task.roles.get(source, role) for source, role in enumerate(roles)]
     tiers = [max(list(Role).index(role), 1) for role in roles]
@@ -68,7 +80,7 @@ def rank(steps: Transitions, traces: Traces) -> Ranking:
     order = np.lexsort((speeds, -task.strengths, tiers)).tolist()
 
     # A few more features cost an agent little, and it may yet find a use for what it can move.
-    kept = linked | constant | unbounded | (not judged)
+    kept = np.array([role not in (Role.MOVED, Role.UNRELATED) or not judged for role in roles])
     if np.count_nonzero(moved & ~linked) <= np.count_nonzero(linked) / 4 + 2:
         kept |= moved
     return Ranking(order, roles, task.strengths, kept, judged)

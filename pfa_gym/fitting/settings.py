@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Literal
+
+from pfa_gym.analysis.expansions import resolve_expansion
+from pfa_gym.analysis.parameters import check_choice, check_setting, check_whole
 
 OUTPUT_LIMIT = 30.0
 """Features and predictions are clipped to ± this many of exploration's standard deviations."""
@@ -29,7 +31,8 @@ class FitSettings:
     lag : int
         The steps from one row of history to the next (Δ).
     expansion : "auto", None, or whatever `PFA` takes
-        ``"auto"`` adds nonlinear features where held-out episodes show a gain.
+        ``"auto"`` adds a few nonlinear features where held-out episodes show a gain. It needs the
+        default ``n_features`` and ``basis``, and adds none otherwise.
     relevance : bool
         Rank by what reward and termination depend on, and drop what has no bearing on them.
     basis : {"policy", "white"}
@@ -51,44 +54,26 @@ class FitSettings:
     use_actions: bool = True
 
     def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
-                allowed = " or ".join(map(repr, choices))
-                raise ValueError(f"{name} must be {allowed}, not {value!r}.")
-        for name, (least, most, *words) in _RANGES.items():
-            if (value := getattr(self, name)) not in words:
-                object.__setattr__(self, name, _whole(name, value, least, most, *words))
+        check_choice("method", self.method, "pfa", "sfa")
+        check_choice("basis", self.basis, "policy", "white")
+        check_choice("relevance", self.relevance, True, False)
+        check_choice("use_actions", self.use_actions, True, False)
+        check_whole("n_features", self.n_features, 1, 100_000, "auto")
+        check_setting("order", self.order, "auto")
+        check_setting("horizon", self.horizon)
+        check_setting("lag", self.lag)
+        if not (isinstance(self.expansion, str) and self.expansion == "auto"):
+            resolve_expansion(self.expansion)
         if isinstance(self.predictions, str) or not isinstance(self.predictions, Sequence):
             raise ValueError(
                 f"predictions must list numbers of steps ahead, such as (1,), (1, 5) or (), "
                 f"not {self.predictions!r}."
             )
-        steps = tuple(_whole("Each of predictions", each, 1, 1000) for each in self.predictions)
-        object.__setattr__(self, "predictions", steps)
+        for ahead in self.predictions:
+            check_whole("Each of predictions", ahead, 1, 1000)
 
-
-_CHOICES: dict[str, tuple[object, ...]] = {
-    "method": ("pfa", "sfa"),
-    "basis": ("policy", "white"),
-    "relevance": (True, False),
-    "use_actions": (True, False),
-}
-_RANGES: dict[str, tuple[int, int] | tuple[int, int, str]] = {
-    "n_features": (1, 100_000, "auto"),
-    "order": (1, 100, "auto"),
-    "horizon": (0, 100),
-    "lag": (1, 1000),
-}
-
-
-def _whole(name: str, value: object, least: int, most: int, *words: object) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        others = "".join(f" or {word!r}" for word in words)
-        raise ValueError(
-            f"{name} must be a whole number from {least} to {most:,}{others}, not {value!r}."
-        )
-    return int(value)
+        # NumPy's integers do not go into JSON.
+        object.__setattr__(self, "predictions", tuple(map(int, self.predictions)))
+        for name in ("n_features", "order", "horizon", "lag"):
+            if (value := getattr(self, name)) != "auto":
+                object.__setattr__(self, name, int(value))

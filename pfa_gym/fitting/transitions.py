@@ -13,6 +13,7 @@ from pfa_gym.analysis.linalg import Array, Mask, inverse_root, regress
 from pfa_gym.fitting.rollouts import Rollout
 
 _BLOCKS = 40
+_STANDARD_ERRORS = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +123,22 @@ def block_means(left: Array, right: Array, factors: Array | None = None) -> Arra
     return np.reshape(means, (_BLOCKS, *shape))
 
 
-def beyond_chance(means: Array, standard_errors: float) -> Array:
+def beyond_chance(means: Array) -> Array:
     """Average `block_means` over the blocks; give zero where chance could explain the result."""
     mean = means.mean(axis=0)
     error = means.std(axis=0, ddof=1) / np.sqrt(len(means))
-    return np.where(np.abs(mean) > standard_errors * error, mean, 0.0)
+    return np.where(np.abs(mean) > _STANDARD_ERRORS * error, mean, 0.0)
+
+
+def product_shares(targets: Array, factors: Array, sources: Array) -> Array:
+    """Return the variance of each mean-free target that each factor times each source explains.
+
+    The shape is (targets, factors, sources). What chance could explain is zero.
+    """
+    if targets.shape[1] <= sources.shape[1]:
+        means = block_means(targets, sources, factors)
+    else:  # The same sums, by fewer products.
+        means = block_means(sources, targets, factors).swapaxes(1, 3)
+    mean_squares = (factors**2).T @ sources**2 / len(targets)
+    variances = mean_squares - (factors.T @ sources / len(targets)) ** 2
+    return np.asarray(beyond_chance(means) ** 2 / np.maximum(variances, 1e-12))
