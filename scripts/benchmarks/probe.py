@@ -68,16 +68,15 @@ def main() -> None:
     parser.add_argument("--envs", nargs="+", default=ENVS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     arguments = parser.parse_args()
-    rows = [
-        ["Env", "Action-driven channels", "PFA R²", "Features", "SFA R²", "Features", "Allowed"]
-    ]
+    rows = []
     for controlled in (0, 10):
         for env_id in arguments.envs:
             runs = np.array([measure(env_id, controlled, seed) for seed in arguments.seeds]).T
-            cells = [env_id, str(controlled)]
-            for scores, widths in (runs[:2], runs[2:4]):
-                cells += [f"{scores.min():.3f}", ", ".join(f"{width:.0f}" for width in widths)]
-            rows.append([*cells, f"{runs[4, 0]:.0f}"])
+            row = {"Env": env_id, "Action-driven": str(controlled), "Allowed": f"{runs[4, 0]:.0f}"}
+            for name, (scores, widths) in {"PFA": runs[:2], "SFA": runs[2:4]}.items():
+                row[f"{name} features"] = ", ".join(f"{width:.0f}" for width in widths)
+                row[f"{name} R²"] = f"{scores.min():.3f}"
+            rows.append(row)
     print(markdown_table(rows))
     print("R² is the lowest of the seeds; the target is 0.95.")
 
