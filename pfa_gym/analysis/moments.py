@@ -122,13 +122,13 @@ class LaggedMoments:
     @property
     def mean_start(self) -> Array:
         """The signal's mean over the episodes' first rows."""
-        firsts = np.concatenate([heads.rows[0] for heads, _ in self.edges.values()])
-        sums = firsts[:, -1] @ firsts
+        sums = np.sum([heads.first_sum for heads, _ in self.edges.values()], axis=0)
         return np.asarray(self.origin[self.signal] + sums[self.signal] / sums[-1])
 
     def count(self, reach: int = 0) -> int:
         """Count the rows that have ``reach`` lags of their own episode before them."""
-        return round(float(self._block(self.constant, self.constant, reach)[0, 0]))
+        lacking = sum(min(n, reach) * heads.n_episodes for n, (heads, _) in self.edges.items())
+        return round(float(self.products[0, -1, -1])) - lacking
 
     def window(self, terms: Sequence[Term], reach: int) -> Array:
         """Average the outer product of the joined terms over the rows that `count` counts."""

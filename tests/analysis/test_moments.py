@@ -62,6 +62,17 @@ def test_merging_is_exact_and_bounded():
     assert_allclose(merged.mean_start, np.mean([episode[0] for episode in episodes], axis=0))
 
 
+def test_moments_of_many_episodes_can_be_projected_twice_and_merged():
+    episodes = cut(mixed(1500), 2, 8)
+    first, second = np.random.default_rng(0).normal(size=(2, 7, 7)) / 10
+    halves = (LaggedMoments.of(episodes[i::2], depth=3).project(first) for i in (0, 1))
+    one, other = (half.project(second[:, :5]) for half in halves)
+    mapped = [episode @ first @ second[:, :5] for episode in episodes]
+    assert_windows(one, mapped[::2])
+    assert_allclose(one.mean_start, np.mean([episode[0] for episode in mapped[::2]], axis=0))
+    assert_windows(one + other, mapped)
+
+
 def test_projection_and_mapping_equal_the_moments_of_mapped_rows():
     episodes = cut(mixed(500), 2, 30)
     matrix, mean = np.random.default_rng(0).normal(size=(7, 2)), np.arange(7.0)
