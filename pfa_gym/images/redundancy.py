@@ -12,13 +12,14 @@ from scipy.spatial import KDTree
 
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.fitting.rollouts import Rollout
-from pfa_gym.fitting.transitions import Transitions, unexplained
+from pfa_gym.fitting.transitions import Transitions, explained
 
 _NEIGHBOURS = 8
 _MOST_KNOWN, _MOST_ASKED = 6000, 1500
-_LEAST_PREDICTED = 0.1
+_LEAST_PREDICTED = 0.2
+"""As a share of the best feature's R². Those below it are mostly the layers' own noise."""
 _LEAST_EXPLAINED = 0.3
-_MOST_LOST = 0.15
+_MOST_LOST = 0.06
 
 
 def novel_features(train: Sequence[Rollout], test: Sequence[Rollout]) -> list[int]:
@@ -28,11 +29,9 @@ def novel_features(train: Sequence[Rollout], test: Sequence[Rollout]) -> list[in
     A column is redundant if the guess explains much of it and leaves little that lasts a step.
     """
     steps = Transitions.of(test)
-    errors = unexplained(
-        steps.after, steps.now, steps.earlier(steps.now), steps.actions, steps.ones
-    )
-    variances = steps.after.var(axis=0)
-    wanted = errors.var(axis=0) < (1 - _LEAST_PREDICTED) * variances
+    past = steps.now, steps.earlier(steps.now), steps.actions, steps.ones
+    predicted = explained(steps.after, *past).var(axis=0) / (steps.after.var(axis=0) + 1e-12)
+    wanted = predicted > _LEAST_PREDICTED * predicted.max()
 
     known = _thinned(Transitions.of(train).now, _MOST_KNOWN)
     asked = np.stack([_thinned(rows, _MOST_ASKED) for rows in (steps.now, steps.after)])
@@ -43,9 +42,9 @@ def novel_features(train: Sequence[Rollout], test: Sequence[Rollout]) -> list[in
             novel.append(column)
             nearest = KDTree(known[:, novel]).query(asked[..., novel], _NEIGHBOURS, eps=0.5)[1]
             now, after = asked - known[nearest].mean(axis=2)
-            explained = variances - np.mean(now**2, axis=0)
+            guessed = variances - np.mean(now**2, axis=0)
             lost = np.abs(np.mean(now * after, axis=0))
-            wanted &= (explained < _LEAST_EXPLAINED * variances) | (lost > _MOST_LOST * explained)
+            wanted &= (guessed < _LEAST_EXPLAINED * variances) | (lost > _MOST_LOST * guessed)
     return novel
 
 

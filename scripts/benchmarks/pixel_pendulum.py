@@ -1,0 +1,91 @@
+"""Pendulum seen only through its rendered frames, at 64×64, with flicker and pixel noise."""
+
+from functools import cache
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.classic_control import PendulumEnv
+from gymnasium.wrappers import TransformObservation
+from numpy.typing import NDArray
+from PIL import Image
+
+from pfa_gym import Episodes, explore
+
+ENV_ID = "PixelPendulum-v0"
+SIDE = 64
+BRIGHTNESS = (0.6, 1.0)
+"""Each frame is scaled by a factor drawn evenly from this range."""
+NOISE = 12.0
+"""The standard deviation of each value's noise, in grey levels."""
+
+_ANGLES = 720
+_ARROW_PIXELS = 500 / 4.4 / 2
+"""Gymnasium draws the torque's arrow this many whole pixels wide for each newton metre."""
+
+Frame = NDArray[np.float32]
+
+
+@cache
+def _canvas() -> PendulumEnv:
+    return PendulumEnv(render_mode="rgb_array")
+
+
+def rendered(angle: float, torque: float) -> Frame:
+    """Return Gymnasium's own frame, averaged down to 64×64."""
+    canvas: Any = _canvas()
+    canvas.state, canvas.last_u = np.array([angle, 0.0]), torque
+    small = Image.fromarray(canvas.render()).resize((SIDE, SIDE), Image.Resampling.BOX)
+    return np.asarray(small, np.float32)
+
+
+def memoised(angle: float, torque: float) -> Frame:
+    """Return nearly `rendered`, from remembered frames of the rod and of the arrow that dims it."""
+    step = round(angle / (2 * np.pi) * _ANGLES) % _ANGLES
+    return _rod(step) * _shade(int(torque * _ARROW_PIXELS))
+
+
+@cache
+def _rod(step: int) -> Frame:
+    return rendered(2 * np.pi * step / _ANGLES, 0.0)
+
+
+@cache
+def _shade(width: int) -> Frame:
+    red = rendered(0.0, (width + np.sign(width) / 2) / _ARROW_PIXELS)[..., :1]
+    return np.repeat((red + 1) / (_rod(0)[..., :1] + 1), 3, axis=2)
+
+
+class PixelPendulum(gym.ObservationWrapper[Any, Any, Any]):
+    """Replace Pendulum's observation by a noisy frame. `exact` renders each frame afresh."""
+
+    metadata = PendulumEnv.metadata
+
+    def __init__(self, exact: bool = False) -> None:
+        super().__init__(PendulumEnv())
+        self.observation_space = gym.spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)
+        self._draw = rendered if exact else memoised
+
+    def observation(self, observation: Any) -> NDArray[np.uint8]:
+        pendulum: Any = self.unwrapped
+        frame = self._draw(pendulum.state[0], float(pendulum.last_u or 0.0))
+        frame *= self.np_random.uniform(*BRIGHTNESS)
+        frame += NOISE * self.np_random.standard_normal(frame.shape, np.float32)
+        return frame.round().clip(0, 255).astype(np.uint8)
+
+
+def recorded(env: gym.Env[Any, Any], steps: int, seed: int) -> tuple[Episodes, Frame]:
+    """Explore, and return the episodes with the true cos θ and sin θ of each frame."""
+    pendulum: Any = env.unwrapped
+    angles = []
+
+    def note(frame: Any) -> Any:
+        angles.append(pendulum.state[0])
+        return frame
+
+    episodes = explore(TransformObservation(env, note, None), steps, seed=seed, progress=False)
+    seen = angles[: episodes.n_steps + len(episodes)]
+    return episodes, np.column_stack([np.cos(seen), np.sin(seen)])
+
+
+gym.register(ENV_ID, f"{__name__}:PixelPendulum", max_episode_steps=200)
