@@ -41,7 +41,8 @@ def model(episodes):
 def test_the_wrapper_finds_the_spot(name):
     with PFAObservationWrapper(ENVS[name](), exploration_steps=STEPS, progress=False) as env:
         assert env.observation_space.contains(env.reset(seed=0)[0])
-        assert env.feature_model.summary["n_inputs"] < 20
+        [image] = env.feature_model.summary["images"]
+        assert image["layers"][0]["values"] == 8 * 8 * (1 if name.startswith("grey") else 3)
         assert score(env.feature_model, ENVS[name]()) > 0.85
 
 
