@@ -8,16 +8,16 @@ import numpy as np
 
 from pfa_gym.analysis.autoregression import Autoregression
 from pfa_gym.analysis.forecast import Forecast
-from pfa_gym.analysis.linalg import Array, inverse_root
-from pfa_gym.analysis.moments import LaggedMoments
+from pfa_gym.analysis.linalg import Array
 from pfa_gym.fitting.rollouts import Rollout, hold_out, moments_of
 from pfa_gym.fitting.settings import OUTPUT_LIMIT, FitSettings
 
-_ORDERS = (1, 2, 3, 4, 6, 8, 12)
+_ORDERS = (1, 2, 3, 4)
+"""Longer histories predict exploration better still, but lean harder on a linear model that no
+longer holds where a trained agent goes, such as at a pendulum's top."""
 _TOLERATED_LOSS = 0.02
 """A shorter history wins if its held-out log error, per feature, is within this of the best."""
 _MOST_COLUMNS = 600
-_NOISE_REACH = 4
 _LEAST_CHANGE = 1e-6
 
 
@@ -30,11 +30,10 @@ def fit_forecast(features: Sequence[Rollout], settings: FitSettings) -> tuple[Fo
         return Forecast(weights, np.zeros(0), resting, OUTPUT_LIMIT), 0
 
     order = _choose_order(features, settings) if settings.order == "auto" else settings.order
-    moments = moments_of(features, max(order, _NOISE_REACH), settings.lag, settings.use_actions)
+    moments = moments_of(features, order, settings.lag, settings.use_actions)
     model = Autoregression.fit(moments, order)
-    current = _denoised_current(model, moments)
-    changes = [_ahead(model, ahead) - current for ahead in settings.predictions]
-    weights = _by_steps(np.concatenate(changes, axis=2), n_features, len(resting), settings.lag)
+    changes = [_change(model, ahead, resting, settings.lag) for ahead in settings.predictions]
+    weights = np.concatenate(changes, axis=2)
 
     raw = Forecast(weights, np.zeros(weights.shape[2]), resting, np.inf)
     outputs = np.concatenate([raw(_histories(rollout, raw)) for rollout in features])
@@ -68,49 +67,19 @@ def _choose_order(features: Sequence[Rollout], settings: FitSettings) -> int:
     return orders[int(np.argmax(losses <= np.min(losses) + _TOLERATED_LOSS))] if losses else 1
 
 
-def _ahead(model: Autoregression, ahead: int) -> Array:
-    """Return the weights of the prediction ``ahead`` lags on. Entry j reads the row j lags ago.
+def _change(model: Autoregression, ahead: int, resting: Array, lag: int) -> Array:
+    """Lay out the weights of the change ``ahead`` lags on, over steps as `Forecast` reads them.
 
     Future actions rest, so they only add a constant, which standardising takes off again.
     """
+    n = len(model.intercept)
     past = next(islice(model.iterated(), ahead - 1, None))[0][ahead - 1 :]
-    return np.concatenate([past, np.zeros_like(past[:1])])
-
-
-def _denoised_current(model: Autoregression, moments: LaggedMoments) -> Array:
-    """Return the weights of the current features less their expected sensor noise.
-
-    A change measured from the noisy reading would mostly say that the noise will go away, and
-    hide the velocity. Noise shows as a dip in how a step correlates with the one before it,
-    against the trend of the two before that. The last surprise is then split as a Kalman filter
-    would. Without noise these are simply the current features.
-    """
-    n = moments.n_signals
-    weights = np.zeros((model.order + 1, *model.weights.shape[1:]))
-    weights[0, :n] = np.eye(n)
-    if model.order == 1 or 2 * moments.count(_NOISE_REACH) < moments.count(1):
-        return weights
-    window = moments.window([(j, moments.signal) for j in range(_NOISE_REACH + 1)], _NOISE_REACH)
-    step, dip = (np.kron(taps, np.eye(n)) for taps in ([1, -1, 0, 0, 0], [0, -1, 3, -3, 1]))
-    noise = step @ window @ dip.T
-    surprises = model.residual_covariances(moments)[0]
-    root = inverse_root(surprises)
-    shares, axes = np.linalg.eigh(root.T @ (noise + noise.T) / 2 @ root)
-    gain = root @ (axes * np.clip(shares, 0, 1)) @ axes.T @ root.T @ surprises
-    weights[0, :n] -= gain
-    weights[1:] = model.weights @ gain
-    return weights
-
-
-def _by_steps(by_lags: Array, n_features: int, n_actions: int, lag: int) -> Array:
-    """Lay out weights over rows, and the actions that follow them, as `Forecast` reads history."""
-    by_lags = by_lags if by_lags[-1].any() else by_lags[:-1]
-    n_rows, width, n_outputs = by_lags.shape
-    weights = np.zeros(((n_rows - 1) * lag + 1, n_features + n_actions, n_outputs))
-    weights[::lag, :n_features] = by_lags[:, :n_features]
-    if width > n_features:
-        actions = by_lags[1:, n_features:].reshape(n_rows - 1, lag, n_actions, n_outputs)
-        weights[:-1, n_features:] = actions[:, ::-1].reshape(len(weights) - 1, n_actions, n_outputs)
+    weights = np.zeros(((model.order - 1) * lag + 1, n + len(resting), n))
+    weights[::lag, :n] = past[:, :n]
+    weights[0, :n] -= np.eye(n)
+    if past.shape[1] > n:
+        by_step = past[1:, n:].reshape(model.order - 1, lag, len(resting), n)
+        weights[:-1, n:] = by_step[:, ::-1].reshape(len(weights) - 1, len(resting), n)
     return weights
 
 

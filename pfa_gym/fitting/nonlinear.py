@@ -76,7 +76,7 @@ def _fit(train: Sequence[Rollout], settings: FitSettings, seed: int) -> tuple[St
 
 
 def _held_out_error(targets: Array, design: Array, held_out: Mask) -> float:
-    """Return the share of the targets' variance that a fit on the other rows misses, at most one."""
+    """Return the share of the targets' variance that a fit on the other rows misses, up to 1."""
 
     def fitted(columns: Array) -> Array:
         known = columns[~held_out]

@@ -23,10 +23,9 @@ class FitSettings:
         How many features. ``"auto"`` drops a direction only on held-out evidence.
     predictions : sequence of int
         For each number, append the change of the features that is predicted for that many lags
-        ahead under the mean exploration action, less sensor noise and standardised. ``()`` gives
-        features alone.
+        ahead under the mean exploration action, standardised. ``()`` gives features alone.
     order : int or "auto"
-        How many past rows a prediction reads (p). ``"auto"`` decides on held-out episodes.
+        How many past rows a prediction reads (p). ``"auto"`` picks 1 to 4 on held-out episodes.
     horizon : int
         How many further predictions PFA iterates when it ranks directions (k).
     lag : int
