@@ -91,7 +91,8 @@ def main() -> None:
     if seeds < 1:
         parser.error(f"--seeds must be at least 1, not {seeds}")
 
-    print('| Noise channels | k = 4 | `refine=True` | `horizon="auto"` | Best k | Chosen ÷ best |')
+    columns = ["k = 4", "`refine=True`", '`horizon="auto"`', "Best k", "Chosen ÷ each seed's best"]
+    print(f"| Noise channels | {' | '.join(columns)} |")
     print("|---|---|---|---|---|---|")
     candidates = [PFA(refine=True), PFA(horizon="auto"), *(PFA(horizon=k) for k in range(15))]
     for n_noise in (20, 50, 100):
