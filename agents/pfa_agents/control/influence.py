@@ -29,9 +29,9 @@ def moved_directions(experience: Experience) -> Array:
 
 
 def _moved_within(experience: Experience, reach: int) -> Array:
-    """Return the features' canonical directions with the last actions, given the features before.
+    """Return how the features respond to the last actions, given the features before those.
 
-    Only those that held-out steps confirm are kept.
+    The responses are found by canonical correlation, and kept if held-out steps confirm them.
     """
     steps = experience.steps
     earlier = with_ones(experience.features[experience.back(reach)])
@@ -54,4 +54,6 @@ def _moved_within(experience: Experience, reach: int) -> Array:
     blocks = np.array([block.mean(axis=0) for block in np.array_split(agreement, n_blocks)])
     chances = np.where(np.arange(blocks.shape[1]), _FALSE_EXTRAS, _FALSE_ALARMS)
     margins = stats.t.isf(chances, n_blocks - 1) * blocks.std(axis=0, ddof=1) / n_blocks**0.5
-    return np.asarray(directions[:, np.logical_and.accumulate(blocks.mean(axis=0) > margins)])
+    confirmed = directions[:, np.logical_and.accumulate(blocks.mean(axis=0) > margins)]
+    # These may hold any amount of a well predicted distractor. What covaries with them does not.
+    return np.asarray(effects.T @ (effects @ confirmed))

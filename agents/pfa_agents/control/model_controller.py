@@ -9,6 +9,7 @@ from gymnasium import Space, spaces
 from threadpoolctl import threadpool_limits
 
 from pfa_agents.control.actions import ActionUnits, require_box
+from pfa_agents.control.bearing import cue_directions
 from pfa_agents.control.experience import Experience
 from pfa_agents.control.influence import moved_directions
 from pfa_agents.control.objective import fit_objective, step_costs
@@ -36,7 +37,7 @@ class ModelController(Controller):
 
     It filters the features' recent past into a state, and steers that by LQR towards the top of a
     quadratic reward model. That suits tasks that hold something steady or track a target. Where
-    only a nonlinear model of a few features explains the reward, it uses MPC on that instead.
+    a few directions explain the reward and move nonlinearly, it uses MPC on those instead.
 
     Attributes
     ----------
@@ -122,10 +123,7 @@ class ModelController(Controller):
         )
         action_range = units.standard(np.array(Flattener(action_space, "action").bounds()))
         with threadpool_limits(1):
-            objective = fit_objective(experience, moved_directions(experience), costs)
-            planner = Sampler.fit(experience, costs, horizon, objective.explained) or Regulator.fit(
-                experience, objective, horizon, action_range
-            )
+            planner = _fit_planner(experience, costs, horizon, action_range)
         return cls(space, action_space, units, model, planner)
 
     def __repr__(self) -> str:
@@ -181,9 +179,21 @@ def _sensed(space: Space[Any]) -> Space[Any]:
 
 
 def _settings(method: Method) -> FitSettings:
-    return FitSettings(method, predictions=(), expansion=None, relevance=True, basis="white")
+    """Keep every predictable direction: the filter gains from weak ones, and ignores the rest."""
+    return FitSettings(method, predictions=(), expansion=None, relevance=False, basis="white")
 
 
 def _fit_features(episodes: Episodes, method: Method, seed: int) -> FeatureModel:
     episodes = replace(episodes, observation_space=_sensed(episodes.observation_space))
     return FeatureModel.fit(episodes, seed=seed, **vars(_settings(method)))
+
+
+def _fit_planner(
+    experience: Experience, costs: Array, horizon: int, action_range: Array
+) -> Regulator | Sampler:
+    moved = moved_directions(experience)
+    cues = cue_directions(experience, moved, costs)
+    if sampler := Sampler.fit(experience, moved, cues, costs, horizon):
+        return sampler
+    objective = fit_objective(experience, moved, cues, costs)
+    return Regulator.fit(experience, objective, horizon, action_range)

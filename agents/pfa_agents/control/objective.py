@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pfa_agents.control.experience import Experience, with_ones
-from pfa_agents.control.regression import held_out_error, least_squares
+from pfa_agents.control.regression import held_out_error, least_squares, pairwise_products
 from pfa_gym import Episodes
 from pfa_gym.analysis.linalg import Array
 
@@ -14,7 +14,6 @@ _LEAST_CAUTION, _CAUTION = 0.003, 0.05
 
 It grows with the share of the cost that the model leaves unexplained.
 """
-_MOST_CUES = 8
 _CUE_GAIN = 0.5
 
 
@@ -48,10 +47,10 @@ def step_costs(episodes: Episodes) -> Array:
     return np.asarray((costs - costs.mean()) / costs.std())
 
 
-def fit_objective(experience: Experience, moved: Array, costs: Array) -> Objective:
+def fit_objective(experience: Experience, moved: Array, cues: Array, costs: Array) -> Objective:
     """Fit the costs as a bowl over the action and the directions that it moves.
 
-    Other features are cues: they may shift the bowl, as a target does. They are used only if that
+    Cues may shift the bowl, as a target does. They are used only if that
     halves the held-out error, since a camera's features also hold the squares of what moves.
     """
     rows = with_ones(experience.features[experience.steps], experience.arrivals[experience.steps])
@@ -61,14 +60,14 @@ def fit_objective(experience: Experience, moved: Array, costs: Array) -> Objecti
     n = steered.shape[1]
 
     plain = np.hstack([steered, unit[:, -1:]])
-    cued = np.hstack([steered, _cues(rows, plain, min(n_features, _MOST_CUES)), unit[:, -1:]])
-    products = _products(rows @ cued)
+    cued = np.hstack([steered, unit[:, :n_features] @ cues, unit[:, -1:]])
+    products = pairwise_products(rows @ cued)
     first, second = np.triu_indices(cued.shape[1])
     shifts = (first < n) & (second >= n) & (second < cued.shape[1] - 1)
     error_without = held_out_error(products[:, ~shifts], costs)
     terms = cued if held_out_error(products, costs) < _CUE_GAIN * error_without else plain
 
-    products = _products(rows @ terms)
+    products = pairwise_products(rows @ terms)
     form = np.zeros((terms.shape[1],) * 2)
     form[np.triu_indices(len(form))] = least_squares(products, costs)
     form = (form + form.T) / 2
@@ -78,17 +77,3 @@ def fit_objective(experience: Experience, moved: Array, costs: Array) -> Objecti
     roots = np.sqrt(np.abs(values) + _LEAST_CAUTION + _CAUTION * unexplained)
     errors = steered @ vectors * roots + terms[:, n:] @ form[n:, :n] @ vectors / roots
     return Objective(errors, 1 - unexplained)
-
-
-def _cues(rows: Array, plain: Array, n_leading: int) -> Array:
-    """Return the map to what the leading features hold beyond the plain terms, made white."""
-    leading = np.eye(rows.shape[1], n_leading)
-    rest = leading - plain @ least_squares(rows @ plain, rows @ leading)
-    left_over = rows @ rest
-    values, vectors = np.linalg.eigh(left_over.T @ left_over / len(rows))
-    return np.asarray(rest @ vectors[:, values > 0.1] / np.sqrt(values[values > 0.1]))
-
-
-def _products(columns: Array) -> Array:
-    first, second = np.triu_indices(columns.shape[1])
-    return columns[:, first] * columns[:, second]

@@ -1,4 +1,4 @@
-"""Model-predictive control by trying action sequences on a cubic model of a few features."""
+"""Model-predictive control by trying action sequences on a cubic model of a small state."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from pfa_agents.control.bearing import small_states
 from pfa_agents.control.experience import Experience, with_ones
 from pfa_agents.control.policy import State
 from pfa_agents.control.regression import held_out_error, least_squares
@@ -15,10 +16,9 @@ from pfa_gym.analysis.linalg import Array, Mask
 _MOST_INPUTS = 6
 _LONGEST_PLAN = 20
 _CANDIDATES, _DRAWS, _KNOTS = 48, 16, 5
-_LEAST_GAIN = 0.8
-"""The share that the model must explain of the cost that a bowl leaves unexplained."""
-_GOOD_BOWL = 0.9
-_MOST_MOTION_ERROR = 0.25
+_MOST_UNEXPLAINED = 0.1
+_MOST_ERROR = 0.25
+"""The model's error in the next state, as a share of a linear model's."""
 _JITTER = 0.02
 _CUBIC = Monomials(3)
 
@@ -29,37 +29,42 @@ class Sampler:
 
     Attributes
     ----------
-    weights : ndarray of shape (n_monomials + 1, n_leading + 1)
-        From the monomials of the leading features and the action, and a 1, to those features'
-        next values and the cost.
-    feature_range, action_range : ndarray of shape (2, n)
+    directions : ndarray of shape (n_features, n_states)
+    weights : ndarray of shape (n_monomials + 1, n_states + 1)
+        From the monomials of state and action, and a 1, to the next state and the cost.
+    state_range, action_range : ndarray of shape (2, n)
         What exploration covered. A polynomial is not to be trusted beyond it.
     horizon : int
     explained : float
         The share of the cost's variance that the model explains on held-out steps.
     """
 
+    directions: Array
     weights: Array
-    feature_range: Array
+    state_range: Array
     action_range: Array
     horizon: int
     explained: float
 
     @classmethod
-    def fit(cls, experience: Experience, costs: Array, horizon: int, rival: float) -> Self | None:
-        """Fit the fewest leading features that do far better than a bowl that explains `rival`."""
+    def fit(
+        cls, experience: Experience, moved: Array, cues: Array, costs: Array, horizon: int
+    ) -> Self | None:
+        """Fit the smallest state that explains the cost and moves nonlinearly, if any does."""
         actions = experience.arrivals[experience.steps]
-        most = min(_MOST_INPUTS - actions.shape[1], experience.features.shape[1])
-        for width in range(1, most + 1) if rival < _GOOD_BOWL else ():
-            before, after = (experience.features[experience.steps - lag, :width] for lag in (1, 0))
+        for directions in small_states(experience, moved, cues, _MOST_INPUTS - actions.shape[1]):
+            values = experience.features @ directions
+            before, after = values[experience.steps - 1], values[experience.steps]
             # Jitter teaches the model to return to the explored surface, such as cos² + sin² = 1.
             jittered = np.random.default_rng(0).normal(before, _JITTER)
             inputs = with_ones(_CUBIC(np.hstack([jittered, actions])))
             unexplained = held_out_error(inputs, costs)
-            predicts = held_out_error(inputs, after) < _MOST_MOTION_ERROR * np.var(after - before)
-            if predicts and unexplained < (1 - _LEAST_GAIN) * (1 - rival):
+            linear_error = held_out_error(with_ones(jittered, actions), after)
+            nonlinear = held_out_error(inputs, after) < _MOST_ERROR * linear_error
+            if nonlinear and unexplained < _MOST_UNEXPLAINED:
                 return cls(
-                    least_squares(inputs, np.column_stack([after, costs])),
+                    np.ascontiguousarray(directions),
+                    np.ascontiguousarray(least_squares(inputs, np.column_stack([after, costs]))),
                     np.quantile(before, [0, 1], axis=0),
                     np.quantile(actions, [0, 1], axis=0),
                     min(horizon, _LONGEST_PLAN),
@@ -75,8 +80,8 @@ class Sampler:
         """Return actions in standard units, and the new state."""
         plans, steps = np.where(starts[:, None, None], 0, state[0]), np.where(starts, 0, state[1])
         candidates = np.clip(plans[:, None] + self._variations[steps % _DRAWS], *self.action_range)
-        low, high = self.feature_range
-        imagined = np.repeat(features[:, : len(low)], _CANDIDATES, axis=0)
+        low, high = self.state_range
+        imagined = np.repeat(features @ self.directions, _CANDIDATES, axis=0)
         costs = np.zeros(len(imagined))
         for actions in candidates.reshape(len(imagined), self.horizon, -1).swapaxes(0, 1):
             inputs = np.concatenate([np.minimum(np.maximum(imagined, low), high), actions], axis=1)
