@@ -200,7 +200,7 @@ def actions_per_lag(actions: Array, lag: int) -> Array:
     if lag == 1:
         return actions
     steps = np.minimum(np.arange(len(actions))[:, None] + np.arange(lag), len(actions) - 1)
-    return actions[steps].reshape(len(actions), lag * actions.shape[1])
+    return np.reshape(actions[steps], (len(actions), lag * actions.shape[1]))
 
 
 def _interleaved(

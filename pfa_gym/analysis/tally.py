@@ -92,7 +92,7 @@ class Tally:
                 inputs = covariance[:n, :n]
                 rounding = rounding_of(mean[:n] + scaled.mean @ scaled.matrix, inputs, self.dtype)
                 independent = np.isin(range(n), independent_columns(inputs, rounding))
-                kept = monomials(1.0 * independent[None])
+                kept = monomials(independent[None].astype(float))
                 covariance = covariance * kept * kept.T
         dtype = np.dtype(np.float64) if self.stages else self.dtype
         sphere = Linear(mean, inverse_root(covariance))

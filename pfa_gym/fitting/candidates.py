@@ -81,9 +81,8 @@ def find_candidates(train: LaggedMoments, test: LaggedMoments, settings: FitSett
     whole = train + test
     _, directions = solve(whole, settings)
     errors, trial = solve(train, settings)
-    correlations, variances = _held_out(
-        *(part.project(trial.matrix, trial.mean) for part in (train, test)), settings
-    )
+    known, unseen = (part.project(trial.matrix, trial.mean) for part in (train, test))
+    correlations, variances = _held_out(known, unseen, settings)
     chance = _STANDARD_ERRORS / np.sqrt(test.count(1))
     passed = correlations > max(_LEAST_CORRELATION, chance)
     failed = ~passed & ((variances > _LEAST_VARIANCE) | (errors > 0.5))

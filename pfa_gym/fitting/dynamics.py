@@ -16,9 +16,9 @@ from pfa_gym.fitting.transitions import (
     unexplained,
 )
 
-LEAST_EFFECT = 0.01
+_LEAST_LINEAR, _LEAST_PRODUCT = 0.025, 0.01
 """The share of a source's prediction error that another must remove to count as driving it."""
-LEAST_LINEAR = 0.025
+_LEAST_SHARED = 0.005
 _CHANCE = 25.0
 """A χ² with two degrees of freedom passes this about four times in a million."""
 _BLUR = 0.1
@@ -68,12 +68,12 @@ class Dynamics:
         errors = steps.after * rows[:, None] - design @ weights
         error_variances = np.sum(errors**2, axis=0) / n + blur
 
-        pairs = np.arange(m)[:, None] + [0, m]
+        pairs = np.arange(2 * m).reshape(2, m).T
         uncertainty = inverse[pairs[:, :, None], pairs[:, None, :]]
         removed = np.sum(weights[pairs] * np.linalg.solve(uncertainty, weights[pairs]), axis=1)
         effects = removed / (removed + error_variances)
         np.fill_diagonal(effects, 0.0)
-        effects[effects < max(LEAST_LINEAR, _CHANCE / n)] = 0.0
+        effects[effects < max(_LEAST_LINEAR, _CHANCE / n)] = 0.0
         surprises = errors / np.sqrt(error_variances)
         pushes = steps.actions.T @ (errors + design[:, 2 * m :] @ weights[2 * m :]) / n
         responsive = np.sum(pushes**2, axis=0) > _RESPONSE * error_variances
@@ -88,13 +88,13 @@ class Dynamics:
         leading = ranked[:_MOST_FACTORS]
         factors = np.hstack([standardised(steps.now[:, leading]), steps.actions])
         others = standardised(unexplained(steps.now[:, rest], steps.now[:, ranked], steps.ones))
-        effects = np.zeros_like(self.effects)
+        effects, outside = np.zeros_like(self.effects), np.flatnonzero(rest).tolist()
 
         inward = product_shares(self.surprises[:, ranked], factors, others)
-        effects[np.ix_(rest, ranked)] = inward.max(axis=1).T
+        effects[np.ix_(outside, ranked)] = inward.max(axis=1).T
         outward = product_shares(self.surprises[:, rest], factors, steps.now[:, ranked])
-        effects[np.ix_(ranked, rest)] = outward.max(axis=1).T
-        return np.where(effects < LEAST_EFFECT, 0.0, np.minimum(effects, 1.0))
+        effects[np.ix_(ranked, outside)] = outward.max(axis=1).T
+        return np.where(effects < _LEAST_PRODUCT, 0.0, np.minimum(effects, 1.0))
 
     def entangled(self, steps: Transitions) -> Mask:
         """Mark the sources on which an action's effect depends on the state, as a view's does."""
@@ -121,7 +121,7 @@ def _shared_shocks(steps: Transitions, surprises: Array, traces: Array) -> Array
     sizes = standardised(unexplained(np.abs(surprises[rows]), *given))
     shared = beyond_chance(block_means(sizes, sizes)) ** 2
     np.fill_diagonal(shared, 0.0)
-    return np.where(shared < 0.005, 0.0, shared)
+    return np.where(shared < _LEAST_SHARED, 0.0, shared)
 
 
 def moved_by_actions(steps: Transitions, traces: Traces) -> Mask:

@@ -85,4 +85,5 @@ def _change(model: Autoregression, ahead: int, resting: Array, lag: int) -> Arra
 
 def _histories(rollout: Rollout, forecast: Forecast) -> Array:
     rows = np.hstack([rollout.observations, np.vstack([forecast.resting_action, rollout.actions])])
-    return rows[np.maximum(np.arange(len(rows))[:, None] - np.arange(forecast.depth), 0)]
+    steps = np.maximum(np.arange(len(rows))[:, None] - np.arange(forecast.depth), 0)
+    return np.asarray(rows[steps])

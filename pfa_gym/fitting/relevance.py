@@ -77,7 +77,7 @@ def rank(steps: Transitions, traces: Traces) -> Ranking:
     roles = [task.roles.get(source, role) for source, role in enumerate(roles)]
     tiers = [max(list(Role).index(role), 1) for role in roles]
     speeds = np.mean((steps.after - steps.now) ** 2, axis=0)
-    order = np.lexsort((speeds, -task.strengths, tiers)).tolist()
+    order = np.lexsort((speeds, -task.strengths, np.array(tiers))).tolist()
 
     # A few more features cost an agent little, and it may yet find a use for what it can move.
     kept = np.array([role not in (Role.MOVED, Role.UNRELATED) or not judged for role in roles])

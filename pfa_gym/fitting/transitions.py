@@ -81,7 +81,7 @@ def whitened(columns: Array) -> Array:
     """Return white, mean-free columns with the same span."""
     centred = columns - columns[0]  # exactly zero where a column is constant
     centred -= centred.mean(axis=0)
-    return centred @ inverse_root(centred.T @ centred / len(centred))
+    return np.asarray(centred @ inverse_root(centred.T @ centred / len(centred)))
 
 
 def standardised(columns: Array) -> Array:

@@ -4,7 +4,8 @@ from importlib.util import find_spec
 
 if find_spec("stable_baselines3") is None:
     raise ModuleNotFoundError(
-        "pfa_gym.wrappers.sb3 needs Stable-Baselines3: pip install 'pfa-gym[agents]'",
+        'pfa_gym.wrappers.sb3 needs Stable-Baselines3: pip install ".[agents]" in the pfa-gym '
+        "folder",
         name="stable_baselines3",
     )
 
