@@ -19,7 +19,7 @@ _ALL = slice(None)
 
 
 class ChannelMovedWarning(UserWarning):
-    """A channel that was constant during exploration has moved, and no feature reads it."""
+    """A channel that was constant during exploration has moved."""
 
 
 class FeatureStream:
@@ -192,8 +192,9 @@ class FeatureStream:
             others = f" and {len(moved) - 1} more" if len(moved) > 1 else ""
             warnings.warn(
                 f"The observation's {self._see.channel(moved[0])}{others} stayed constant during "
-                "exploration and has now moved. The features ignore it. If it matters, explore "
-                "longer or with a better exploration_policy, or name it in passthrough.",
+                "exploration and has now moved. The fit knows nothing of it, and features that "
+                "are fewer than the inputs ignore it. If it matters, explore longer or with a "
+                "better exploration_policy, or name it in passthrough.",
                 ChannelMovedWarning,
                 stacklevel=5,
             )

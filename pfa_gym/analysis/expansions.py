@@ -149,13 +149,18 @@ class RadialBasis(_Kernel):
         # Sorted by length, the sample does not depend on the order of the episodes.
         by_length = np.argsort(np.einsum("ij,ij->i", rows, rows))
         sample = rows[by_length[:: max(1, len(rows) // (_ROWS_PER_CENTRE * size))]]
-        if len(np.unique(sample, axis=0)) <= size:
-            sample = np.unique(rows, axis=0)
+        if len(_distinct(sample)) <= size:
+            sample = _distinct(rows)
         search = KMeans(min(size, len(sample)), n_init=1, max_iter=25, random_state=self.seed)
         with threadpool_limits(1):  # threads would add up the clusters in varying order
             centres = search.fit(sample).cluster_centers_
         gaps = np.asarray(KDTree(centres).query(centres, k=[2])[0])
         return (RadialBumps(centres, float(self.smoothness * np.median(gaps))),)
+
+
+def _distinct(rows: Array) -> Array:
+    """Return one of each set of rows that differ only by the rounding of earlier stages."""
+    return rows[np.unique(rows.round(9) + 0.0, axis=0, return_index=True)[1]]
 
 
 ExpansionLike = str | Expansion | Function | Callable[[Array], ArrayLike] | None

@@ -6,6 +6,19 @@ from scipy.linalg import polar, qr
 from pfa_gym.analysis.linalg import Array, inverse_root
 from pfa_gym.analysis.stages import Linear
 
+_ROUNDING = 1e-6
+
+
+def input_basis(features: Linear, covariance: Array) -> Linear:
+    """Standardise every input, for features that span all that varied.
+
+    An input that was constant, or a function of others, stays as well. Nothing is known against
+    it, and it may tell a trained agent of a place that exploration never reached.
+    """
+    scale = np.sqrt(np.maximum(np.diag(covariance), 0.0))
+    moved = scale > _ROUNDING * np.abs(features.mean)
+    return Linear(features.mean, np.diag(1 / np.where(moved, scale, 1.0)))
+
 
 def white_basis(features: Linear, covariance: Array) -> Linear:
     """Make each feature uncorrelated with those before it, and of unit variance."""

@@ -11,7 +11,7 @@ from pfa_gym.analysis.expanding import fit_expansion, widest_expansion
 from pfa_gym.analysis.expansions import resolve_expansion
 from pfa_gym.analysis.forecast import Forecast
 from pfa_gym.analysis.stages import Clip, Linear, Stage, apply_in_chunks
-from pfa_gym.fitting.basis import policy_basis, white_basis
+from pfa_gym.fitting.basis import input_basis, policy_basis, white_basis
 from pfa_gym.fitting.budget import check_size
 from pfa_gym.fitting.forecasting import fit_forecast
 from pfa_gym.fitting.nonlinear import added_features
@@ -44,12 +44,14 @@ def fit_features(rollouts: Sequence[Rollout], settings: FitSettings, seed: int =
         selection = select(expanded, settings)
         n_directions = _width(selection, settings)
         basis = policy_basis if settings.basis == "policy" else white_basis
+        open_ended = settings.n_features == "auto" and settings.basis == "policy"
+        if open_ended and not expanding and n_directions == len(selection.directions) < width:
+            basis = input_basis
         linear = basis(selection.first(n_directions), selection.candidates.covariance)
         features = mapped(expanded, linear)
 
-        open_ended = (settings.expansion, settings.n_features, settings.basis)
         adding: tuple[Stage, ...] = ()
-        if open_ended == ("auto", "auto", "policy"):
+        if open_ended and settings.expansion == "auto":
             adding = added_features(features, settings, seed)
             features = _through(adding, features)
         forecast, order = fit_forecast(features, settings)

@@ -26,6 +26,7 @@ class Role(StrEnum):
     FREE = "actions move it without bound, so it may matter beyond the explored range"
     CONSTANT = "it is constant within an episode, as a goal would be"
     SPORADIC = "it was active too rarely to judge"
+    FAINT = "its noise hides what it measures, and there are too few such to be worth dropping"
     MOVED = "actions move it, and nothing was seen to depend on it"
     PREDICTABLE = "it is predictable"
     UNRELATED = "it is predictable, but has no link to the task"
@@ -50,8 +51,11 @@ class Ranking:
     judged: bool
 
 
-def rank(steps: Transitions, traces: Traces) -> Ranking:
-    """Grow the task's sources outwards from the outcomes, and sort the rest behind them."""
+def rank(steps: Transitions, traces: Traces, faint: Mask) -> Ranking:
+    """Grow the task's sources outwards from the outcomes, and sort the rest behind them.
+
+    The ``faint`` ones stay in any case.
+    """
     outcomes = Outcomes.of(steps)
     task = _Task(steps, outcomes, Dynamics.fit(steps, traces.both))
     task.grow()
@@ -66,6 +70,7 @@ def rank(steps: Transitions, traces: Traces) -> Ranking:
 
     claims = {
         Role.MOVED: moved,
+        Role.FAINT: faint,
         Role.SPORADIC: task.dynamics.sporadic(steps),
         Role.CONSTANT: constant_in_episodes(steps),
         Role.FREE: moved & accumulating(steps),

@@ -18,10 +18,11 @@ from pfa_gym.fitting.settings import FitSettings
 from pfa_gym.fitting.traces import Traces
 from pfa_gym.fitting.transitions import Transitions
 
-_FEW = 0.2
-"""Unpredictable directions below this share of all are not worth the risk of dropping unasked."""
+_FEW, _FEW_SHARE = 2, 0.2
+"""So few unpredictable directions are not worth the risk of dropping: a state that exploration
+hardly moved can hide below its sensor's noise."""
 _CUE = 0.02
-"""A source that an outcome depends on and that is less predictable than this is a cue."""
+"""A source less predictable than this is a cue if an outcome depends on it, and else noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +109,10 @@ def _by_relevance(
     scale = np.sqrt(np.maximum(np.diag(candidates.covariance), 0.0))
     filters = scale[:, None] * candidates.directions.matrix @ useful
     unmixing = separate(steps, traces, filters.T @ filters)
-    ranking = rank(steps.project(unmixing), traces)
     sources = (useful @ unmixing).T
+    faint = sources**2 @ candidates.scores < _CUE
+    few = not noise.size and np.count_nonzero(faint) <= _FEW
+    ranking = rank(steps.project(unmixing), traces, faint & few)
     directions = [
         Direction(sources[i], ranking.roles[i], bool(ranking.kept[i]), float(ranking.strengths[i]))
         for i in ranking.order
@@ -126,7 +129,8 @@ def _by_relevance(
 def _split(steps: Transitions, predictable: Mask, held_out: Mask) -> tuple[Array, Array]:
     """Return orthonormal bases of what may be of use, and of the rest."""
     identity = np.eye(len(predictable))
-    if np.mean(~predictable) < _FEW:
+    n_noise = np.count_nonzero(~predictable)
+    if predictable.any() and (n_noise <= _FEW or n_noise < _FEW_SHARE * len(predictable)):
         return identity, identity[:, :0]
     useful = np.hstack([identity[:, predictable], find_cues(steps, predictable, held_out)])
     return useful, np.linalg.qr(useful, mode="complete")[0][:, useful.shape[1] :]

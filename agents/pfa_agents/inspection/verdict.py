@@ -97,5 +97,5 @@ def _cautions(model: FeatureModel, trial: Trial | None) -> Iterator[str]:
     if trial.moved:
         yield (
             f"Of the inputs that were constant during the fit, {trial.moved} moved on fresh "
-            "episodes. No feature reads them; explore for longer."
+            "episodes. The fit knows nothing of them; explore for longer."
         )
