@@ -1,4 +1,4 @@
-"""Rank truncation, sphering and the sign convention that every solver shares."""
+"""The linear algebra that every solver shares: rank truncation, regression and signs."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +60,17 @@ def _clear_of_threshold(correlation: Array) -> bool:
     except np.linalg.LinAlgError:
         return False
     return True
+
+
+def pairwise_products(columns: Array) -> Array:
+    """Return the product of each pair of columns, in the order of `numpy.triu_indices`."""
+    by_column, n = np.ascontiguousarray(columns.T), columns.shape[1]
+    products = np.empty((n * (n + 1) // 2, len(columns)))
+    start = 0
+    for i in range(n):
+        np.multiply(by_column[i], by_column[i:], out=products[start : start + n - i])
+        start += n - i
+    return products.T
 
 
 def fix_signs(directions: Array, covariance: Array) -> Array:

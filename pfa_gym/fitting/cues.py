@@ -1,5 +1,7 @@
 """Find unpredictable directions that the reward or the next state depends on all the same."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pfa_gym.analysis.linalg import Array, Mask
@@ -18,8 +20,9 @@ def find_cues(steps: Transitions, predictable: Mask, held_out: Mask) -> Array:
     correlated with the other columns, alone and times each action. The strongest directions are
     picked on the rows that are not ``held_out`` and have to stand up on those that are.
     """
-    noise = steps.now[:, ~predictable]
-    known = steps.project(np.eye(len(predictable))[:, predictable])
+    noise = steps.now.compress(~predictable, axis=1)
+    now, after = (rows.compress(predictable, axis=1) for rows in (steps.now, steps.after))
+    known = replace(steps, now=now, after=after)
     factors = np.hstack([steps.ones, steps.actions])
     targets = {
         "outcomes": Outcomes.of(steps).left_by(known, list(range(known.now.shape[1]))),

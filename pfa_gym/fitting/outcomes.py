@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from pfa_gym.analysis.linalg import Array, Mask
+from pfa_gym.analysis.linalg import Array, Mask, pairwise_products
 from pfa_gym.fitting.transitions import (
     Transitions,
     explained,
@@ -41,7 +41,7 @@ class Outcomes:
     def of(cls, steps: Transitions) -> Self:
         """Take the outcomes of the transitions."""
         outcomes = steps.outcomes - steps.outcomes[0]
-        left = unexplained(outcomes, steps.ones, steps.actions, _squares(steps.actions))
+        left = unexplained(outcomes, steps.ones, steps.actions, pairwise_products(steps.actions))
         varying = left.std(axis=0) > 1e-5 * np.abs(outcomes).max(axis=0)
         values = left[:, varying] / left[:, varying].std(axis=0)
         # For an outcome that is zero but for k equal events, this ratio is about k.
@@ -86,15 +86,10 @@ def quadratic_model(steps: Transitions, ranked: list[int]) -> Array:
     """Return columns linear in the sources, and quadratic in the first of them and the action."""
     leading = np.hstack([steps.now[:, ranked[:_MOST_FACTORS]], steps.actions])
     linear = steps.now[:, ranked], steps.after[:, ranked], steps.actions
-    return np.hstack([steps.ones, *linear, _squares(leading)])
+    return np.hstack([steps.ones, *linear, pairwise_products(leading)])
 
 
 def bent(fitted: Array) -> Array:
     """Return columns that span bent lines through a fit: outcomes often switch at a threshold."""
     knots = np.quantile(fitted, _KNOTS, axis=0)
     return np.hstack([np.ones((len(fitted), 1)), fitted, *np.maximum(fitted, knots[:, None])])
-
-
-def _squares(columns: Array) -> Array:
-    first, second = np.triu_indices(columns.shape[1])
-    return columns[:, first] * columns[:, second]

@@ -16,6 +16,7 @@ from deeptime.decomposition import TICA  # type: ignore[import-untyped]
 from scipy.signal import lfilter
 from sksfa import SFA as PeerSFA
 from threadpoolctl import threadpool_limits
+from timing import Clock, Work, best_times
 from tsdr.predictability import PFA as PeerPFA  # type: ignore[import-untyped]
 
 from pfa_gym.analysis import PFA, SFA
@@ -23,8 +24,6 @@ from pfa_gym.analysis.expansions import NAMED_EXPANSIONS
 from pfa_gym.analysis.linalg import Array
 
 FEATURES = 5
-Work = Callable[[], object]
-Clock = Callable[[], float]
 Row = Callable[[Clock], tuple[str, ...]]
 
 
@@ -55,18 +54,6 @@ def plain_pfa(rows: Array, order: int, horizon: int) -> Array:
         total += white[0] - cross - cross.T + weights @ history @ weights.T
         weights = weights[:, :n] @ first + np.hstack([weights[:, n:], np.zeros((n, n))])
     return np.asarray(sphere @ np.linalg.eigh(total)[1][:, :FEATURES])
-
-
-def best_times(clock: Clock, *works: Work) -> list[float]:
-    """Run the works in turns: three times, or once if that takes 20 s, or for at least 1 s."""
-    rounds: list[list[float]] = []
-    while (spent := np.sum(rounds)) < 1 or (len(rounds) < 3 and spent < 20):
-        rounds.append([])
-        for work in works:
-            start = clock()
-            work()
-            rounds[-1].append(clock() - start)
-    return list(np.min(rounds, axis=0))
 
 
 def race(

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from pfa_agents.control.experience import Experience, with_ones
-from pfa_agents.control.regression import Ridge, least_squares, pairwise_products
-from pfa_gym.analysis.linalg import Array
+from pfa_agents.control.regression import Ridge, least_squares
+from pfa_gym.analysis.linalg import Array, pairwise_products
 
 _MOST_TERMS = 500
 _MOST_DIRECTIONS = 8

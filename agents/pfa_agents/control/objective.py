@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pfa_agents.control.experience import Experience, with_ones
-from pfa_agents.control.regression import held_out_error, least_squares, pairwise_products
+from pfa_agents.control.regression import held_out_error, least_squares
 from pfa_gym import Episodes
-from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.linalg import Array, pairwise_products
 
 _LEAST_CAUTION, _CAUTION = 0.003, 0.05
 """The cost of straying one standard deviation from exploration's mean, where the model holds.

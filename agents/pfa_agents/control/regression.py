@@ -8,12 +8,6 @@ from pfa_gym.analysis.linalg import Array, regress
 _PENALTIES = np.logspace(-8, 0, 9)
 
 
-def pairwise_products(columns: Array) -> Array:
-    """Return the product of each pair of columns, in the order of `numpy.triu_indices`."""
-    first, second = np.triu_indices(columns.shape[1])
-    return columns[:, first] * columns[:, second]
-
-
 def least_squares(inputs: Array, targets: Array) -> Array:
     """Return the weights that best map inputs to targets."""
     return regress(inputs.T @ inputs, inputs.T @ targets)

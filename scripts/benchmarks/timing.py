@@ -1,0 +1,20 @@
+"""Time rivals in turns, so that a change in the machine's load meets them all."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+Work = Callable[[], object]
+Clock = Callable[[], float]
+
+
+def best_times(clock: Clock, *works: Work) -> list[float]:
+    """Run the works in turns: three times, or once if that takes 20 s, or for at least 1 s."""
+    rounds: list[list[float]] = []
+    while (spent := np.sum(rounds)) < 1 or (len(rounds) < 3 and spent < 20):
+        rounds.append([])
+        for work in works:
+            start = clock()
+            work()
+            rounds[-1].append(clock() - start)
+    return list(np.min(rounds, axis=0))
