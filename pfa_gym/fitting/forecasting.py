@@ -5,10 +5,12 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+from scipy.linalg import schur
 
 from pfa_gym.analysis.autoregression import Autoregression
 from pfa_gym.analysis.forecast import Forecast
 from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.moments import LaggedMoments
 from pfa_gym.fitting.rollouts import Rollout, hold_out, moments_of
 from pfa_gym.fitting.settings import OUTPUT_LIMIT, FitSettings
 
@@ -19,6 +21,8 @@ _TOLERATED_LOSS = 0.02
 """A shorter history wins if its held-out log error, per feature, is within this of the best."""
 _MOST_COLUMNS = 600
 _LEAST_CHANGE = 1e-6
+_GROWTH_NEEDED = 1.5
+"""Growth stays in a model if some feature's error would rise by this factor without it."""
 
 
 def fit_forecast(features: Sequence[Rollout], settings: FitSettings) -> tuple[Forecast, int]:
@@ -31,7 +35,7 @@ def fit_forecast(features: Sequence[Rollout], settings: FitSettings) -> tuple[Fo
 
     order = _choose_order(features, settings) if settings.order == "auto" else settings.order
     moments = moments_of(features, order, settings.lag, settings.use_actions)
-    model = Autoregression.fit(moments, order)
+    model = _without_false_growth(Autoregression.fit(moments, order), moments)
     changes = [_change(model, ahead, resting, settings.lag) for ahead in settings.predictions]
     weights = np.concatenate(changes, axis=2)
 
@@ -65,6 +69,24 @@ def _choose_order(features: Sequence[Rollout], settings: FitSettings) -> int:
         errors = Autoregression.fit(train, order).residual_covariances(test)[0]
         losses.append(np.linalg.slogdet(errors + 1e-8 * np.eye(n))[1] / n)
     return orders[int(np.argmax(losses <= np.min(losses) + _TOLERATED_LOSS))] if losses else 1
+
+
+def _without_false_growth(model: Autoregression, moments: LaggedMoments) -> Autoregression:
+    """Stop a level from predicting its own growth, unless the predictions depend on that.
+
+    Where episodes start at rest and sensors are noisy, least squares reads a speed off the
+    distance from the start. A trained agent goes much further, and its predicted changes would
+    then show nothing but that distance.
+    """
+    n = moments.n_signals
+    form, axes, growing = schur(model.weights[:, :n].sum(axis=0) - np.eye(n), sort="rhp")
+    if model.order == 1 or not growing:
+        return model
+    weights, axes = model.weights.copy(), axes[:, :growing]
+    weights[:, :n] -= axes @ form[:growing, :growing] @ axes.T / model.order
+    steady = replace(model, weights=weights)
+    before, after = (np.diag(each.residual_covariances(moments)[0]) for each in (model, steady))
+    return steady if np.all(after <= _GROWTH_NEEDED * before) else model
 
 
 def _change(model: Autoregression, ahead: int, resting: Array, lag: int) -> Array:

@@ -188,3 +188,19 @@ def test_pure_noise_is_refused(width, method):
 def test_what_the_data_cannot_give_is_refused(episodes, settings, message):
     with pytest.raises(ValueError, match=message):
         fit_features(plain_rollouts(tasks.tracking, episodes), FitSettings(**settings))
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.1])
+def test_a_pole_is_predicted_to_fall_but_a_cart_that_stands_far_out_is_not_seen_to_move(noise):
+    cart = gym.make("CartPole-v1")
+    rng = np.random.default_rng(0)
+    if noise:
+        space = gym.spaces.Box(-np.inf, np.inf, (2,))
+        blurred = lambda state: state[::2] + noise * 0.1 * rng.normal(size=2)  # noqa: E731
+        cart = gym.wrappers.TransformObservation(cart, blurred, space)
+    model = FeatureModel.fit(explore(cart, 2000, progress=False))
+    of_level = model.forecast.weights[:, : model.n_features].sum(axis=0)
+    if noise:
+        assert np.abs(of_level[0]).max() < 0.1
+    else:
+        assert of_level[3, 2] > 0.5
