@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import fields, replace
-from typing import IO, Any, Literal, Self, TypeVar, Unpack
+from typing import IO, Any, Self, TypeVar, Unpack
 
 import numpy as np
 from gymnasium import Space
@@ -13,7 +13,7 @@ from pfa_gym import storage
 from pfa_gym.analysis.forecast import Forecast
 from pfa_gym.analysis.stages import STAGE_KINDS, Stage, apply_stages, chunks
 from pfa_gym.episodes import Episodes
-from pfa_gym.fitting import Fit, FitSettings, fit_features
+from pfa_gym.fitting import Fit, FitSettings, Method, fit_features
 from pfa_gym.images import check_fit_size, fit_hierarchy, flat_channels, images_in
 from pfa_gym.keywords import DEFAULT_SEED, FitKeywords, require_known, seed_from
 from pfa_gym.layout import Layout, Passthrough
@@ -90,7 +90,7 @@ class FeatureModel:
     def fit(
         cls,
         episodes: Episodes,
-        method: Literal["pfa", "sfa"] = "pfa",
+        method: Method = "pfa",
         *,
         passthrough: Passthrough = None,
         seed: int | None = DEFAULT_SEED,

@@ -1,6 +1,7 @@
 """Run the Python blocks of every page, top to bottom."""
 
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -39,3 +40,27 @@ def test_the_python_blocks_run(page, tmp_path, monkeypatch):
             exec(compile(source, str(page), "exec"), names)
     finally:
         names.clear()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    assert page.read_text().startswith("# ")
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", each).replace(" ", "-").lower() for each in headings]
+            assert anchor in slugs
+
+
+def test_the_api_page_lists_every_public_name_and_no_other():
+    page, listed = (ROOT / "docs" / "api.md").read_text(), set()
+    for module, section in re.findall(r"^## `(.+?)`(.*?)(?=^## |\Z)", page, re.DOTALL | re.M):
+        cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
+        names = re.findall(r"`(\w+)`", " ".join(cells))
+        assert all(hasattr(import_module(module), name) for name in names)
+        listed |= set(names)
+    exported = ("pfa_gym", "pfa_gym.analysis", "pfa_gym.wrappers.sb3", "pfa_envs")
+    public = {name for module in exported for name in import_module(module).__all__}
+    assert listed == public | set(dir(import_module("pfa_agents")))

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pfa_agents.control.model_controller import ModelController as ModelController
     from pfa_agents.evaluation import evaluate as evaluate
     from pfa_agents.experiments import Experiment as Experiment
+    from pfa_agents.exploring import explore_in_parallel as explore_in_parallel
     from pfa_agents.inspection.overview import Inspection as Inspection
     from pfa_agents.inspection.page import write_page as write_page
     from pfa_agents.inspection.plots import plot_directions as plot_directions
@@ -40,6 +41,7 @@ _MODULES = {
     "Task": "tasks",
     "compare": "comparison.engine",
     "evaluate": "evaluation",
+    "explore_in_parallel": "exploring",
     "plot_curves": "comparison.curves",
     "plot_directions": "inspection.plots",
     "plot_horizon": "inspection.plots",

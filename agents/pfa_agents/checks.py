@@ -24,5 +24,7 @@ def check_run(run: Run) -> None:
         raise ValueError(
             f"SAC needs continuous actions, and {run.task.name} has {actions}. Use PPO."
         )
-    explored = exploration_steps(experiment) if run.representation in FITTED else 0
+    explored = 0
+    if run.representation in FITTED:
+        explored = exploration_steps(run.task, experiment.exploration_steps, experiment.fit_kwargs)
     experiment.training_steps(experiment.steps, explored)

@@ -1,11 +1,11 @@
 """What an agent can be given to observe, and the exploration and fit behind each choice."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import gymnasium as gym
 
@@ -17,7 +17,7 @@ from pfa_gym.layout import Layout
 from pfa_gym.model import digest
 
 if TYPE_CHECKING:
-    from pfa_agents.experiments import Experiment, Run
+    from pfa_agents.experiments import Run
 
 REPRESENTATIONS = {
     "state": "True state",
@@ -78,7 +78,8 @@ def prepare(run: "Run", progress: bool = False) -> Inputs:
     name, experiment = run.representation, run.experiment
     if name in _WRAPPERS:
         return Inputs(_WRAPPERS[name])
-    episodes = _explored(run.task, exploration_steps(experiment), run.seed, progress)
+    steps = exploration_steps(run.task, experiment.exploration_steps, experiment.fit_kwargs)
+    episodes = _explored(run.task, steps, run.seed, progress)
     keywords = {**experiment.fit_kwargs, **MODELS.get(name, MODELS["pfa"]), "seed": run.seed}
     model = _fitted(episodes, as_json(keywords))
     if name in MODELS:
@@ -99,11 +100,10 @@ def prepare(run: "Run", progress: bool = False) -> Inputs:
     )
 
 
-def exploration_steps(experiment: "Experiment") -> int:
+def exploration_steps(task: Task, given: int | Literal["auto"], fitting: Mapping[str, Any]) -> int:
     """Return how many steps a wrapper would explore, having checked that they can be fitted."""
-    keywords = dict(experiment.fit_kwargs)
-    layout = Layout(spaces_of(experiment.task)[0], keywords.pop("passthrough", None))
-    given = experiment.exploration_steps
+    keywords = dict(fitting)
+    layout = Layout(spaces_of(task)[0], keywords.pop("passthrough", None))
     steps = default_steps(layout) if given == "auto" else given
     check_fit_size(layout, steps, FitSettings(**keywords))
     return steps

@@ -10,6 +10,8 @@ from pfa_gym.analysis.parameters import check_choice, check_setting, check_whole
 OUTPUT_LIMIT = 30.0
 """Features and predictions are clipped to ± this many of exploration's standard deviations."""
 
+Method = Literal["pfa", "sfa"]
+
 
 @dataclass(frozen=True)
 class FitSettings:
@@ -42,7 +44,7 @@ class FitSettings:
         Whether actions help to predict. They never enter a feature.
     """
 
-    method: Literal["pfa", "sfa"] = "pfa"
+    method: Method = "pfa"
     n_features: int | Literal["auto"] = "auto"
     predictions: Sequence[int] = (1,)
     order: int | Literal["auto"] = "auto"

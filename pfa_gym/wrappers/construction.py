@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from dataclasses import fields
-from typing import Any, Literal
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -13,7 +13,7 @@ from pfa_gym.episodes import Episodes
 from pfa_gym.exploration import explore
 from pfa_gym.exploration.policies import DEFAULT_POLICY
 from pfa_gym.exploration.rescue import rescuing
-from pfa_gym.fitting import FitSettings
+from pfa_gym.fitting import FitSettings, Method
 from pfa_gym.images import check_fit_size, default_steps
 from pfa_gym.keywords import DEFAULT_SEED, WrapperKeywords, require_known, seed_from, whole_number
 from pfa_gym.layout import Layout
@@ -23,7 +23,6 @@ from pfa_gym.stacks import Kind, is_a, kind_of, layers, name_of, spaces_of
 from pfa_gym.storage import FilePath
 from pfa_gym.wrappers.agreement import REMEDY, FeatureMismatchWarning
 
-Method = Literal["pfa", "sfa"]
 ModelSource = FeatureModel | FilePath | None
 
 _CLASSES: dict[Kind, tuple[str, str]] = {

@@ -15,7 +15,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from threadpoolctl import threadpool_limits
-from timing import best_times
+from timing import Work, best_times
 
 from pfa_agents import MIXED, Task
 from pfa_agents.text import markdown_table
@@ -50,7 +50,7 @@ def measure(task: Task, steps: int, path: Path) -> dict[str, str]:
         partial(plain_loop, env, steps),
         partial(FeatureModel.fit, episodes),
     )
-    quick = {
+    quick: dict[str, Work] = {
         "transform": partial(model.transform, rows),
         "save": partial(model.save, path),
         "load": partial(FeatureModel.load, path),

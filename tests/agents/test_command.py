@@ -8,6 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
+from pfa_agents import Task, explore_in_parallel
 from pfa_agents.cli.main import main, make_parser
 from pfa_gym import FeatureModel, PFAObservationWrapper, explore
 from tests.agents.toys import TOY
@@ -70,6 +71,13 @@ def test_inspect_finds_fresh_episodes_for_a_model_saved_from_python(run, monkeyp
     assert f"fresh steps of {TOY} --hide 3" in run(f"inspect narrow.pfa --env {TOY} --hide 3")
 
 
+def test_fit_explores_in_parts(run):
+    run(f"{FIT} --parts 3 --jobs 1 --seed 2 --fit-kwargs exploration_policy=uniform order=2")
+    episodes = explore_in_parallel(Task(TOY), 600, "uniform", 2, parts=3, jobs=1)
+    expected = FeatureModel.fit(episodes, order=2, seed=2)
+    assert FeatureModel.load("toy-v0.pfa").fingerprint == expected.fingerprint
+
+
 def test_no_model_is_overwritten_unasked(run, refused, tmp_path):
     run(f"{FIT} -o new/toy.pfa")
     saved = (tmp_path / "new/toy.pfa").read_bytes()
@@ -112,6 +120,7 @@ def test_compare_reports_the_rest_and_exits_non_zero_if_a_run_fails(refused, tmp
         ("fit CartPole-v1 --env-kwargs gravity", "write name=value"),
         ("fit CartPole-v1 --fit-kwargs n_feature=2", "Did you mean 'n_features'"),
         ("fit CartPole-v1 --distractors pink=2", "The kinds are white"),
+        ("fit CartPole-v1 --jobs 2 --fit-kwargs oder=2", "Did you mean 'order'"),
         ("fit CartPole-v1 --hide 4", "channels 0 to 3"),
         ("fit CartPole-v1 --sensor-noise -1", "sensor_noise"),
         ("fit CartPole-v1 --exploration-steps many", "such as 5 or 80k"),

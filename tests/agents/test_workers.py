@@ -5,13 +5,16 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
-from pfa_agents import compare
+from pfa_agents import Task, compare, explore_in_parallel
 from pfa_agents.cli.main import main
+from pfa_gym.model import digest
 from tests.agents.toys import TOY, figures, stamps, tiny
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
@@ -42,6 +45,30 @@ def start(tmp_path):
         process.wait()
 
 
+def explored(**where):
+    episodes = explore_in_parallel(Task(TOY), 1003, seed=4, progress=False, **where)
+    assert episodes.n_steps == 1003
+    assert len({rows.tobytes() for rows in episodes.observations}) == len(episodes)
+    return digest([vars(rollout) for rollout in episodes.rollouts])
+
+
+def test_exploring_on_local_workers_equals_exploring_serially():
+    assert explored(jobs=2) == explored(jobs=1) != explored(jobs=1, parts=3)
+
+
+def test_the_finished_parts_outlive_one_that_fails():
+    calls = count(1)
+
+    def policy(observation):
+        if next(calls) > 250:
+            raise RuntimeError("the robot broke")
+        return np.zeros(1, np.float32)
+
+    with pytest.raises(RuntimeError, match="robot broke") as caught:
+        explore_in_parallel(Task(TOY), 800, policy, jobs=1, progress=False)
+    assert caught.value.episodes.n_steps == 200
+
+
 def test_local_workers_equal_serial_runs_and_survive_a_crash(tmp_path):
     crashing = tiny({"fault": "crash"}, representations=["pfa"], seeds=[0])
     sound = tiny(representations=["pfa"])
@@ -66,6 +93,7 @@ def test_dask_equals_serial_runs_though_a_worker_is_killed(tmp_path, start):
         ]
         observer.wait_for_workers(2, timeout=300)
         pids = observer.run(os.getpid)
+        assert explored(scheduler=address) == explored(jobs=1)
 
         def kill_a_busy_worker():
             wait_for(lambda: stamps(tmp_path / "dask"))

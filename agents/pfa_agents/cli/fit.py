@@ -4,12 +4,19 @@ import argparse
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal
 
 from pfa_agents.cli.inspect import fresh_inspection
 from pfa_agents.cli.options import ENV_HELP, add_fit_options, add_task_options, task_of
-from pfa_agents.cli.values import new_file, user_path
+from pfa_agents.cli.values import count, new_file, user_path
+from pfa_agents.exploring import PARTS, explore_in_parallel
+from pfa_agents.representations import exploration_steps
+from pfa_agents.tasks import Task
 from pfa_agents.text import slug
-from pfa_gym import PFAObservationWrapper, SFAObservationWrapper
+from pfa_gym import FeatureModel, PFAObservationWrapper, SFAObservationWrapper
+from pfa_gym.exploration.policies import DEFAULT_POLICY
+from pfa_gym.exploration.rescue import rescuing
+from pfa_gym.keywords import FitKeywords, require_known
 
 WRAPPERS = {"pfa": PFAObservationWrapper, "sfa": SFAObservationWrapper}
 
@@ -24,16 +31,18 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="default: 0")
     add_task_options(parser)
     add_fit_options(parser)
+    add = parser.add_argument_group("exploring in parallel, if any of these is given").add_argument
+    add("--parts", type=count, help=f"envs that each explore a share (default: {PARTS})")
+    add("--jobs", type=count, help="local processes (default: one for each core)")
+    add("--scheduler", metavar="ADDRESS", help="explore on this Dask scheduler's workers instead")
 
 
 def run(options: argparse.Namespace) -> None:
     """Run the command."""
     task = task_of(options)
     path = new_file(options.output or Path(f"{slug(task.name)}.pfa"), options.force)
-    keywords = {"exploration_steps": options.exploration_steps or "auto", "seed": options.seed}
-    wrapper = WRAPPERS[options.method](task.make(), **keywords | dict(options.fit_kwargs))
-    with closing(wrapper):
-        model = wrapper.feature_model
+    fit = _in_parts if options.parts or options.jobs or options.scheduler else _as_a_wrapper
+    model = fit(task, options.exploration_steps or "auto", options)
     model.save(path)  # now, so that an interrupted trial does not lose the fit
     print(f"Saved {model!r} to {path}")
 
@@ -42,3 +51,30 @@ def run(options: argparse.Namespace) -> None:
     model.summary["trial"] = asdict(inspection.trial)
     model.save(path)
     print(f"{inspection.verdict}\nFor more, run: pfa-gym inspect {path}")
+
+
+def _as_a_wrapper(
+    task: Task, steps: int | Literal["auto"], options: argparse.Namespace
+) -> FeatureModel:
+    keywords = {"exploration_steps": steps, "seed": options.seed} | dict(options.fit_kwargs)
+    with closing(WRAPPERS[options.method](task.make(), **keywords)) as wrapper:
+        return wrapper.feature_model
+
+
+def _in_parts(
+    task: Task, steps: int | Literal["auto"], options: argparse.Namespace
+) -> FeatureModel:
+    keywords = dict(options.fit_kwargs)
+    require_known(keywords, [*FitKeywords.__annotations__, "passthrough", "exploration_policy"])
+    policy = keywords.pop("exploration_policy", DEFAULT_POLICY)
+    episodes = explore_in_parallel(
+        task,
+        exploration_steps(task, steps, keywords),
+        policy,
+        options.seed,
+        parts=options.parts or PARTS,
+        jobs=options.jobs or -1,
+        scheduler=options.scheduler,
+    )
+    with rescuing(lambda: episodes):
+        return FeatureModel.fit(episodes, options.method, seed=options.seed, **keywords)

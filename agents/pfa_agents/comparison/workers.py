@@ -3,18 +3,14 @@
 import threading
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
 from pfa_agents.experiments import Run
-from pfa_agents.extras import require
 from pfa_agents.representations import prepare
 from pfa_agents.results import Result
-
-CONNECT_TIMEOUT = 10  # seconds
 
 # Stable-Baselines3 draws from global generators, and a Dask worker may have several threads.
 _ONE_RUN_AT_A_TIME = threading.Lock()
@@ -43,21 +39,6 @@ class Failure:
 
 
 Outcome = Result | Failure | None
-
-
-@contextmanager
-def workers(jobs: int, scheduler: str | None) -> Iterator[None]:
-    """Send joblib's work to `jobs` local processes, or to the Dask scheduler at that address."""
-    if scheduler is None:
-        with parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1):
-            yield
-        return
-    require("distributed", "A Dask scheduler")
-    from distributed import Client
-
-    client = Client(scheduler, timeout=CONNECT_TIMEOUT)  # type: ignore[no-untyped-call]
-    with client, parallel_config("dask", n_jobs=-1):
-        yield
 
 
 def outcomes(jobs: Mapping[str, Job], progress: bool) -> Iterator[tuple[str, Outcome]]:

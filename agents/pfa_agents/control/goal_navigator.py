@@ -13,13 +13,14 @@ from pfa_agents.control.experience import Experience
 from pfa_agents.control.influence import moved_directions
 from pfa_agents.control.motion import fit_motion
 from pfa_agents.control.places import fit_cues, fit_places, narrowing
-from pfa_agents.control.policy import Controller, Method, State
+from pfa_agents.control.policy import Controller, State
 from pfa_agents.control.steering import blank_state, steer
 from pfa_gym import Episodes, explore
 from pfa_gym.analysis.linalg import Array, Mask
 from pfa_gym.analysis.parameters import check_whole
 from pfa_gym.analysis.stages import STAGE_KINDS, Stage, apply_in_chunks, apply_stages
 from pfa_gym.exploration.rescue import rescuing
+from pfa_gym.fitting import Method
 from pfa_gym.images import check_fit_size
 from pfa_gym.keywords import whole_number
 from pfa_gym.layout import GOAL_KEYS, Layout

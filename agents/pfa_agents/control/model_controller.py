@@ -13,13 +13,14 @@ from pfa_agents.control.bearing import cue_directions
 from pfa_agents.control.experience import Experience
 from pfa_agents.control.influence import moved_directions
 from pfa_agents.control.objective import fit_objective, step_costs
-from pfa_agents.control.policy import Controller, Method, State
+from pfa_agents.control.policy import Controller, State
 from pfa_agents.control.regulator import Regulator
 from pfa_agents.control.sampler import Sampler
 from pfa_gym import Episodes, FeatureModel, FitSettings, explore
 from pfa_gym.analysis.linalg import Array, Mask
 from pfa_gym.analysis.parameters import check_whole
 from pfa_gym.exploration.rescue import rescuing
+from pfa_gym.fitting import Method
 from pfa_gym.images import check_fit_size
 from pfa_gym.keywords import whole_number
 from pfa_gym.layout import Layout

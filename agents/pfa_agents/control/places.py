@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from pfa_agents.control.policy import Method
 from pfa_gym import Episodes, FeatureModel, FitSettings
 from pfa_gym.analysis import RadialBasis
 from pfa_gym.analysis.linalg import Array
@@ -19,6 +18,7 @@ from pfa_gym.analysis.solvers import (
     sphering,
 )
 from pfa_gym.analysis.stages import Linear, Stage, apply_in_chunks
+from pfa_gym.fitting import Method
 
 _WIDEST_SENSOR, _NARROWED = 128, 64
 _RAMPS = 8

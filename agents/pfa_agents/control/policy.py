@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from functools import reduce
 from math import prod
 from operator import getitem
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium import Space
@@ -16,7 +16,6 @@ from pfa_gym.analysis.linalg import Array, Mask
 from pfa_gym.space_records import from_record, to_record
 from pfa_gym.spaces import AnyArray, Flattener
 
-Method = Literal["pfa", "sfa"]
 State = tuple[AnyArray, ...]
 """What a controller remembers: arrays with one row for each env."""
 
