@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.vector.utils import concatenate, create_empty_array
-from gymnasium.wrappers import DiscretizeAction, TransformAction
+from gymnasium.wrappers import TransformAction
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
@@ -141,7 +141,7 @@ def test_a_non_finite_observation_gets_no_action(navigator):
 @both_kinds
 def test_discrete_actions_are_refused_before_exploring(kind):
     with pytest.raises(ValueError, match=r"needs continuous actions.*Discrete\(9\)"):
-        kind.from_env(Untouchable(DiscretizeAction(hall(), 3)))
+        kind.from_env(Untouchable(TransformAction(hall(), np.asarray, gym.spaces.Discrete(9))))
 
 
 @both_kinds
