@@ -39,7 +39,8 @@ def model(episodes):
 
 @pytest.mark.parametrize("name", ENVS)
 def test_the_wrapper_finds_the_spot(name):
-    with PFAObservationWrapper(ENVS[name](), exploration_steps=STEPS, progress=False) as env:
+    steps = 2 * STEPS if name.startswith("grey") else STEPS  # its third layer needs more frames
+    with PFAObservationWrapper(ENVS[name](), exploration_steps=steps, progress=False) as env:
         assert env.observation_space.contains(env.reset(seed=0)[0])
         [image] = env.feature_model.summary["images"]
         assert image["layers"][0]["values"] == 8 * 8 * (1 if name.startswith("grey") else 3)
