@@ -52,12 +52,12 @@ SUITES = {
         )
         for env_id in STEPS
     ],
-    "clean": [experiment(Task(env_id), "clean", ("state", "sfa", "pfa")) for env_id in STEPS],
+    "clean": [experiment(Task(env_id), "clean", ("state", "pfa")) for env_id in STEPS],
     "hidden": [
         experiment(
             Task(env_id, hidden=hidden, sensor_noise=noise),
             f"velocities hidden, {noise:.0%} noise",
-            ("state", "raw", *HISTORIES, "pfa"),
+            ("state", *HISTORIES, "pfa"),
         )
         for noise in (0.0, 0.1)
         for env_id, hidden in VELOCITIES.items()
@@ -67,7 +67,7 @@ SUITES = {
         experiment(
             Task("Pendulum-v1", distractors=MIXED),
             "mixed distractors",
-            ("state", "raw", "sfa", "pfa"),
+            ("state", "raw", "pfa"),
             algorithm="sac",
             steps=24_000,
         )
