@@ -28,19 +28,21 @@ def find_cues(steps: Transitions, predictable: Mask, held_out: Mask) -> Array:
         "outcomes": Outcomes.of(steps).left_by(known, list(range(known.now.shape[1]))),
         "dynamics": unexplained(known.after[:, :_MOST_TARGETS], known.now, factors),
     }
-    cues = np.zeros((noise.shape[1], 0))
+    cues, noise_out = np.zeros((noise.shape[1], 0)), noise[held_out]
     for name, left in targets.items():
         for responses in (standardised(left), products(standardised(left), steps.actions)):
             if responses.size and noise.size:
-                found = _confirmed(noise, responses, held_out, cues, _LEAST_SHARE[name])
+                found = _confirmed(noise, noise_out, responses, held_out, cues, _LEAST_SHARE[name])
                 cues = np.hstack([cues, found])
     directions = np.zeros((len(predictable), cues.shape[1]))
     directions[~predictable] = cues
     return directions
 
 
-def _confirmed(noise: Array, responses: Array, held_out: Mask, known: Array, least: float) -> Array:
-    noise_out, responses_out = noise[held_out], responses[held_out]
+def _confirmed(
+    noise: Array, noise_out: Array, responses: Array, held_out: Mask, known: Array, least: float
+) -> Array:
+    responses_out = responses[held_out]
     whole = noise.T @ responses
     trial = whole - noise_out.T @ responses_out
     whole, trial = (cross - known @ (known.T @ cross) for cross in (whole, trial))

@@ -86,7 +86,8 @@ def quadratic_model(steps: Transitions, ranked: list[int]) -> Array:
     """Return columns linear in the sources, and quadratic in the first of them and the action."""
     leading = np.hstack([steps.now[:, ranked[:_MOST_FACTORS]], steps.actions])
     linear = steps.now[:, ranked], steps.after[:, ranked], steps.actions
-    return np.hstack([steps.ones, *linear, pairwise_products(leading)])
+    # The products lie in memory column by column, and joining them that way is much faster.
+    return np.vstack([np.hstack([steps.ones, *linear]).T.copy(), pairwise_products(leading).T]).T
 
 
 def bent(fitted: Array) -> Array:

@@ -45,7 +45,7 @@ def separate(steps: Transitions, traces: Traces, noise: Array) -> Array:
     filtered = np.tensordot(taps[:, :, None] * taps[:, None, :], moments, ([1, 2], [0, 2]))
 
     forward, backward = unexplained(after, now, before), unexplained(before, now, after)
-    shocks = np.sum(whitened(forward) ** 4, axis=1)
+    shocks = np.sum(np.square(np.square(whitened(forward))), axis=1)
     parts = [
         *_split(forward, shocks, 0.7),
         *_split(now, steps.ages[rows], 0.25),

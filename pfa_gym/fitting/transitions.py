@@ -92,7 +92,7 @@ def standardised(columns: Array) -> Array:
 
 def explained(targets: Array, *predictors: Array) -> Array:
     """Return the least-squares fit of the targets from the predictors."""
-    design = np.hstack(predictors)
+    design = predictors[0] if len(predictors) == 1 else np.hstack(predictors)
     return design @ regress(design.T @ design, design.T @ targets)
 
 
