@@ -136,7 +136,7 @@ def test_predict_follows_a_plan_and_then_the_mean_action():
     "estimator",
     [PFA(3), SFA(3), PFA(lag=2), PFA(refine=True), SingleComponentPFA()]
     + [kind(expansion=each) for kind in (PFA, SFA) for each in ("quadratic", "cubic", with_sines)],
-    ids=str,
+    ids=lambda each: repr(each).split(" at 0x")[0],
 )
 @pytest.mark.parametrize("n_rows", [150, 6000])  # the first is too few for a whole polynomial
 def test_partial_fit_equals_fit_inside_and_outside_the_explored_range(estimator, n_rows):
