@@ -78,9 +78,11 @@ def _without_false_growth(model: Autoregression, moments: LaggedMoments) -> Auto
     distance from the start. A trained agent goes much further, and its predicted changes would
     then show nothing but that distance.
     """
+    if model.order == 1:
+        return model
     n = moments.n_signals
     form, axes, growing = schur(model.weights[:, :n].sum(axis=0) - np.eye(n), sort="rhp")
-    if model.order == 1 or not growing:
+    if not growing:
         return model
     weights, axes = model.weights.copy(), axes[:, :growing]
     weights[:, :n] -= axes @ form[:growing, :growing] @ axes.T / model.order
