@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from pfa_gym.analysis.linalg import Array, Mask, inverse_root
+from pfa_gym.analysis.linalg import Array, Mask, inverse_root, pairwise_products
 from pfa_gym.fitting.traces import Traces
 from pfa_gym.fitting.transitions import (
     Transitions,
@@ -24,6 +24,9 @@ _CHANCE = 25.0
 _BLUR = 0.1
 """Sources are read as if with noise of this share of their step. Without any, a position's own
 past would hide that the velocity drives it."""
+_CLOCKWORK = 0.005
+_LEAK = 0.02
+"""The share of a source's step that a pure oscillation may seem to drive through leaks alone."""
 _MOST_FACTORS = 16
 _MOST_STATES = 64
 _ENTANGLED = 0.05
@@ -54,11 +57,15 @@ class Dynamics:
     responsive: Mask
 
     @classmethod
-    def fit(cls, steps: Transitions, traces: Array) -> Self:
-        """Regress each source's next value on two rows of all sources and on the action traces."""
+    def fit(cls, steps: Transitions, traces: Array, moved: Mask) -> Self:
+        """Regress each source's next value on two rows of all sources and on the action traces.
+
+        ``moved`` marks the sources that actions move.
+        """
         rows = steps.with_history
         n, m = np.count_nonzero(rows), steps.now.shape[1]
-        blur = _BLUR**2 * np.mean((steps.after - steps.now) ** 2, axis=0) + 1e-8
+        step_sizes = np.mean((steps.after - steps.now) ** 2, axis=0)
+        blur = _BLUR**2 * step_sizes + 1e-8
         design = np.hstack([steps.now, steps.earlier(steps.now), traces]) * rows[:, None]
         gram = design.T @ design / n
         gram[np.diag_indices(2 * m)] += np.tile(blur, 2)
@@ -77,7 +84,9 @@ class Dynamics:
         surprises = errors / np.sqrt(error_variances)
         pushes = steps.actions.T @ (errors + design[:, 2 * m :] @ weights[2 * m :]) / n
         responsive = np.sum(pushes**2, axis=0) > _RESPONSE * error_variances
-        effects = np.maximum(effects, _shared_shocks(steps, surprises, traces))
+        clockwork = _clockwork(steps) & ~moved
+        effects[np.outer(clockwork, ~clockwork) & (removed < _LEAK * step_sizes)] = 0.0
+        effects = np.maximum(effects, _shared_shocks(steps, surprises * ~clockwork, traces))
         return cls(effects, surprises, responsive)
 
     def product_effects(self, steps: Transitions, ranked: list[int], rest: Mask) -> Array:
@@ -91,6 +100,10 @@ class Dynamics:
         effects, outside = np.zeros_like(self.effects), np.flatnonzero(rest).tolist()
 
         inward = product_shares(self.surprises[:, ranked], factors, others)
+        if inward.max() >= _LEAST_PRODUCT:
+            # Others may be standing in for products of the sources that are known already.
+            left = unexplained(self.surprises[:, ranked], steps.ones, pairwise_products(factors))
+            inward = np.minimum(inward, product_shares(left, factors, others))
         effects[np.ix_(outside, ranked)] = inward.max(axis=1).T
         outward = product_shares(self.surprises[:, rest], factors, steps.now[:, ranked])
         effects[np.ix_(ranked, outside)] = outward.max(axis=1).T
@@ -108,6 +121,20 @@ class Dynamics:
         """Mark the sources that were active in too few stretches of time for a link to show."""
         activity = block_means(self.surprises**2, steps.ones)[:, :, 0]
         return np.asarray(activity.mean(axis=0) ** 2 < _ACTIVE * np.mean(activity**2, axis=0))
+
+
+def _clockwork(steps: Transitions) -> Mask:
+    """Mark the sources that their own last two values predict all but exactly, as a sinusoid's do.
+
+    Such a source brings no news by which to unmix it, so a trace of it stays in any other source
+    that swings at a similar rate.
+    """
+    rows = steps.with_history
+    window = np.array([steps.after - steps.now, steps.now, steps.earlier(steps.now)])[:, rows]
+    moments = np.einsum("itm,jtm->mij", window, window)
+    cross = moments[:, 1:, :1]
+    explained = np.sum(cross * (np.linalg.pinv(moments[:, 1:, 1:]) @ cross), axis=(1, 2))
+    return np.asarray(explained > (1 - _CLOCKWORK) * moments[:, 0, 0])
 
 
 def _shared_shocks(steps: Transitions, surprises: Array, traces: Array) -> Array:

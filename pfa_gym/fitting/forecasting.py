@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from scipy.linalg import schur
@@ -11,33 +12,45 @@ from pfa_gym.analysis.autoregression import Autoregression
 from pfa_gym.analysis.forecast import Forecast
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.moments import LaggedMoments
+from pfa_gym.analysis.solvers import differences
 from pfa_gym.fitting.rollouts import Rollout, hold_out, moments_of
 from pfa_gym.fitting.settings import OUTPUT_LIMIT, FitSettings
+from pfa_gym.fitting.transitions import Transitions
+from pfa_gym.fitting.trends import SLOPE, follow_trends
 
-_ORDERS = (1, 2, 3, 4)
+_MOST_ORDER = 4
 """Longer histories predict exploration better still, but lean harder on a linear model that no
 longer holds where a trained agent goes, such as at a pendulum's top."""
 _TOLERATED_LOSS = 0.02
 """A shorter history wins if its held-out log error, per feature, is within this of the best."""
+_NEGLIGIBLE = 0.01
+"""Errors below this share of a step's variance are not worth a longer history."""
 _MOST_COLUMNS = 600
 _LEAST_CHANGE = 1e-6
 _GROWTH_NEEDED = 1.5
 """Growth stays in a model if some feature's error would rise by this factor without it."""
 
 
-def fit_forecast(features: Sequence[Rollout], settings: FitSettings) -> tuple[Forecast, int]:
-    """Fit the predictor on mean-free features (eq. 17); return its forecast and its order."""
+def fit_forecast(
+    features: Sequence[Rollout], settings: FitSettings
+) -> tuple[Forecast, dict[str, Any]]:
+    """Fit the predictor on mean-free features (eq. 17); return its forecast and its choices."""
     resting = np.concatenate([rollout.actions for rollout in features]).mean(axis=0)
     n_features = features[0].observations.shape[1]
     if not settings.predictions:
         weights = np.zeros((1, n_features + len(resting), 0))
-        return Forecast(weights, np.zeros(0), resting, OUTPUT_LIMIT), 0
+        return Forecast(weights, np.zeros(0), resting, OUTPUT_LIMIT), {"order": 0, "trends": []}
 
     order = _choose_order(features, settings) if settings.order == "auto" else settings.order
     moments = moments_of(features, order, settings.lag, settings.use_actions)
     model = _without_false_growth(Autoregression.fit(moments, order), moments)
     changes = [_change(model, ahead, resting, settings.lag) for ahead in settings.predictions]
     weights = np.concatenate(changes, axis=2)
+    if trends := _trending(features, settings, order):
+        outputs = settings.predictions.index(1) * n_features + np.array(trends)
+        weights = np.pad(weights, [(0, len(SLOPE) - len(weights)), (0, 0), (0, 0)])
+        weights[:, :, outputs] = 0.0
+        weights[:, trends, outputs] = SLOPE[:, None]
 
     raw = Forecast(weights, np.zeros(weights.shape[2]), resting, np.inf)
     outputs = np.concatenate([raw(_histories(rollout, raw)) for rollout in features])
@@ -45,30 +58,30 @@ def fit_forecast(features: Sequence[Rollout], settings: FitSettings) -> tuple[Fo
     spread = outputs.std(axis=0)
     gain = np.where(spread > _LEAST_CHANGE, 1 / np.maximum(spread, _LEAST_CHANGE), 0.0)
     offset = -outputs.mean(axis=0) * gain
-    return replace(raw, weights=weights * gain, offset=offset, limit=OUTPUT_LIMIT), order
+    forecast = replace(raw, weights=weights * gain, offset=offset, limit=OUTPUT_LIMIT)
+    return forecast, {"order": order, "trends": trends}
 
 
 def _choose_order(features: Sequence[Rollout], settings: FitSettings) -> int:
     n = features[0].observations.shape[1]
-    lengths = np.array([len(rollout) for rollout in features])
-    orders = [
-        order
-        for order in _ORDERS
-        if order == 1
-        or (
-            order * n <= _MOST_COLUMNS
-            and np.maximum(lengths - order * settings.lag, 0).sum() >= lengths.sum() / 2
-        )
-    ]
+    longest = _longest_history(features, min(_MOST_ORDER, _MOST_COLUMNS // n), settings.lag)
     train, test = (
-        moments_of(part, orders[-1], settings.lag, settings.use_actions)
-        for part in hold_out(features)
+        moments_of(part, longest, settings.lag, settings.use_actions) for part in hold_out(features)
     )
-    losses = []
-    for order in [order for order in orders if train.count(order) and test.count(order)]:
-        errors = Autoregression.fit(train, order).residual_covariances(test)[0]
-        losses.append(np.linalg.slogdet(errors + 1e-8 * np.eye(n))[1] / n)
-    return orders[int(np.argmax(losses <= np.min(losses) + _TOLERATED_LOSS))] if losses else 1
+    orders = [order for order in range(1, longest + 1) if train.count(order) and test.count(order)]
+    if not orders:
+        return 1
+    errors = [Autoregression.fit(train, order).residual_covariances(test)[0] for order in orders]
+    floor = _NEGLIGIBLE * np.diag(np.diag(differences(train))) + 1e-8 * np.eye(n)
+    losses = np.linalg.slogdet(np.array(errors) + floor)[1] / n
+    return orders[int(np.argmax(losses <= losses.min() + _TOLERATED_LOSS))]
+
+
+def _longest_history(features: Sequence[Rollout], most: int, lag: int) -> int:
+    """Return how many rows, from 1 to ``most``, at least half of the steps have behind them."""
+    lengths = np.array([len(rollout) for rollout in features])
+    having = np.maximum(lengths - lag * np.arange(2, most + 1)[:, None], 0).sum(axis=1)
+    return 1 + int(np.count_nonzero(having >= lengths.sum() / 2))
 
 
 def _without_false_growth(model: Autoregression, moments: LaggedMoments) -> Autoregression:
@@ -105,6 +118,14 @@ def _change(model: Autoregression, ahead: int, resting: Array, lag: int) -> Arra
         by_step = past[1:, n:].reshape(model.order - 1, lag, len(resting), n)
         weights[:-1, n:] = by_step[:, ::-1].reshape(len(weights) - 1, len(resting), n)
     return weights
+
+
+def _trending(features: Sequence[Rollout], settings: FitSettings, order: int) -> list[int]:
+    """Return the features whose change one step ahead is best left to their own trend."""
+    free = settings.order == "auto" and settings.lag == 1 and 1 in settings.predictions
+    if not free or order == 1 or _longest_history(features, len(SLOPE), 1) < len(SLOPE):
+        return []
+    return [int(feature) for feature in np.flatnonzero(follow_trends(Transitions.of(features)))]
 
 
 def _histories(rollout: Rollout, forecast: Forecast) -> Array:

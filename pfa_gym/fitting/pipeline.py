@@ -54,14 +54,14 @@ def fit_features(rollouts: Sequence[Rollout], settings: FitSettings, seed: int =
         if open_ended and settings.expansion == "auto":
             adding = added_features(features, settings, seed)
             features = _through(adding, features)
-        forecast, order = fit_forecast(features, settings)
+        forecast, predictor = fit_forecast(features, settings)
 
     summary = {
         "method": settings.method,
         **describe_rollouts(rollouts),
         "n_inputs": width,
         "n_features": features[0].observations.shape[1],
-        "order": order,
+        **predictor,
         "expansion": _name(settings.expansion) if expanding else "rbf" if adding else None,
         "judged_by_outcomes": selection.judged,
         "directions": selection.table(n_directions),

@@ -57,9 +57,9 @@ def rank(steps: Transitions, traces: Traces, faint: Mask) -> Ranking:
     The ``faint`` ones stay in any case.
     """
     outcomes = Outcomes.of(steps)
-    task = _Task(steps, outcomes, Dynamics.fit(steps, traces.both))
-    task.grow()
     moved = moved_by_actions(steps, traces)
+    task = _Task(steps, outcomes, Dynamics.fit(steps, traces.both, moved))
+    task.grow()
     linked = ~task.rest
 
     # Outcomes that the agent was never seen to influence, such as a clock running out or the
@@ -86,7 +86,7 @@ def rank(steps: Transitions, traces: Traces, faint: Mask) -> Ranking:
 
     # A few more features cost an agent little, and it may yet find a use for what it can move.
     kept = np.array([role not in (Role.MOVED, Role.UNRELATED) or not judged for role in roles])
-    if np.count_nonzero(moved & ~linked) <= np.count_nonzero(linked) / 4 + 2:
+    if np.count_nonzero(moved & ~linked & ~claims[Role.FREE]) <= np.count_nonzero(linked) / 4 + 2:
         kept |= moved
     return Ranking(order, roles, task.strengths, kept, judged)
 

@@ -126,6 +126,13 @@ def chained(rng, actions):
     return np.hstack([first, current, second, third]), -(third[1:, 0] ** 2)
 
 
+def tidal(rng, actions):
+    """A regular tide, a fifth as strong as the actions, pushes the position."""
+    tide = np.sin(0.5 * np.arange(LENGTH + 1) + rng.uniform(0, 7))[:, None]
+    position = steered(rng, actions + 0.2 * tide[:-1])
+    return np.hstack([position, tide]), -(position[1:, 0] ** 2)
+
+
 def effort_only(rng, actions):
     """The goal is never reached, so reward is only the cost of effort."""
     state = np.hstack([steered(rng, actions), drift(rng, 1, 0.9)])

@@ -10,6 +10,7 @@ from scipy.linalg import subspace_angles
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import StandardScaler
 
+from pfa_agents import Task
 from pfa_gym import PFA, FeatureModel, FeatureStream, explore
 from pfa_gym.analysis.stages import apply_stages
 from pfa_gym.fitting import OUTPUT_LIMIT, FitSettings, Rollout, fit_features
@@ -118,6 +119,43 @@ def test_the_order_grows_only_where_history_helps():
         for task in (tasks.tracking, hidden_velocity)
     ]
     assert orders == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("task", "order", "trends"),
+    [
+        (Task("CartPole-v1"), 1, []),
+        (Task("CartPole-v1", hidden=(1, 3)), 2, []),
+        (Task("CartPole-v1", sensor_noise=0.1), 4, []),
+        (Task("CartPole-v1", hidden=(1, 3), sensor_noise=0.02), 4, [0, 1]),
+        (Task("Pendulum-v1", hidden=(2,), sensor_noise=0.1), 4, [0, 1]),
+        (Task("Acrobot-v1", hidden=(4, 5), sensor_noise=0.1), 4, []),
+    ],
+)
+def test_only_noisy_and_slow_positions_without_velocities_follow_their_trend(task, order, trends):
+    summary = FeatureModel.fit(explore(task.make(), 2100, progress=False)).summary
+    assert (summary["order"], summary["trends"]) == (order, trends)
+
+
+def test_a_trend_is_the_slope_of_a_line_and_leaves_other_horizons_and_given_orders_alone():
+    env = Task("Pendulum-v1", hidden=(2,), sensor_noise=0.1).make()
+    episodes = explore(env, 2100, progress=False)
+
+    def outputs(**settings):
+        stream = FeatureStream(FeatureModel.fit(episodes, predictions=(3, 1), **settings))
+        rows = [stream.restart(episodes.observations[0][0])[0]]
+        for action, row in zip(episodes.actions[0], episodes.observations[0][1:], strict=True):
+            stream.act(action)
+            rows.append(stream.observe(row)[0])
+        return np.array(rows)
+
+    chosen, given = outputs(), outputs(order=4)
+    assert_allclose(chosen[:, :4], given[:, :4], atol=1e-4)
+    for feature in range(2):
+        windows = np.lib.stride_tricks.sliding_window_view(chosen[:, feature], 5)
+        slopes = np.polyfit(np.arange(5), windows.T, 1)[0]
+        assert np.corrcoef(slopes, chosen[4:, 4 + feature])[0, 1] > 0.9999
+        assert np.corrcoef(slopes, given[4:, 4 + feature])[0, 1] < 0.99
 
 
 def test_an_expansion_is_added_where_it_explains_more_of_the_reward():

@@ -1,8 +1,11 @@
 """What the default fit keeps and drops, on tasks whose true state is known."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
+from pfa_envs import AddDistractors
+from pfa_gym import FeatureModel, explore
 from tests.fitting import tasks
 from tests.fitting.tasks import Buried
 
@@ -21,6 +24,7 @@ N_PREDICTABLE_DISTRACTORS = 6
         tasks.bandit,
         tasks.catching,
         tasks.chained,
+        tasks.tidal,
         tasks.unseen_goal,
     ],
 )
@@ -85,3 +89,15 @@ def test_without_relevance_every_predictable_direction_stays(method):
     fit = buried.fit(method=method, relevance=False)
     assert fit.summary["n_features"] == 2 + N_PREDICTABLE_DISTRACTORS
     assert buried.recovered(fit).min() > 0.97
+
+
+@pytest.mark.parametrize(("seed", "controlled"), [(0, 0), (1, 0), (2, 10)])
+def test_what_swings_with_a_pendulum_is_not_taken_for_its_driver(seed, controlled):
+    env = AddDistractors(gym.make("Pendulum-v1"), white=20, controlled=controlled, seed=seed)
+    model = FeatureModel.fit(explore(env, 12_000, seed=seed, progress=False))
+    assert 3 <= model.n_features <= 5
+
+
+def test_a_noisy_cart_keeps_its_whole_state():
+    env = AddDistractors(gym.make("CartPole-v1"), 0, 0, 0, sensor_noise=0.1)
+    assert FeatureModel.fit(explore(env, 2160, seed=102, progress=False)).n_features == 4
