@@ -11,6 +11,7 @@ from pfa_gym.analysis.stages import Linear
 from pfa_gym.fitting.candidates import Candidates, depth_needed, find_candidates
 from pfa_gym.fitting.compaction import LEAST_SOURCES, compact
 from pfa_gym.fitting.cues import find_cues
+from pfa_gym.fitting.leaks import find_leaks
 from pfa_gym.fitting.relevance import LINKED, Role, rank
 from pfa_gym.fitting.rollouts import Rollout, hold_out, mapped, moments_of
 from pfa_gym.fitting.separation import separate
@@ -112,7 +113,11 @@ def _by_relevance(
     sources = (useful @ unmixing).T
     faint = sources**2 @ candidates.scores < _CUE
     few = not noise.size and np.count_nonzero(faint) <= _FEW
-    ranking = rank(steps.project(unmixing), traces, faint & few)
+    steps = steps.project(unmixing)
+    ranking = rank(steps, traces, faint & few)
+    if (unrelated := np.array([role == Role.UNRELATED for role in ranking.roles])).any():
+        sources[ranking.kept] -= find_leaks(steps, ranking.kept, unrelated).T @ sources[unrelated]
+        sources /= np.linalg.norm(sources, axis=1, keepdims=True)
     directions = [
         Direction(sources[i], ranking.roles[i], bool(ranking.kept[i]), float(ranking.strengths[i]))
         for i in ranking.order

@@ -101,3 +101,11 @@ def test_what_swings_with_a_pendulum_is_not_taken_for_its_driver(seed, controlle
 def test_a_noisy_cart_keeps_its_whole_state():
     env = AddDistractors(gym.make("CartPole-v1"), 0, 0, 0, sensor_noise=0.1)
     assert FeatureModel.fit(explore(env, 2160, seed=102, progress=False)).n_features == 4
+
+
+def test_what_is_dropped_leaves_hardly_a_trace_in_the_features():
+    env = AddDistractors(gym.make("Pendulum-v1"), white=20, seed=1)
+    model = FeatureModel.fit(explore(env, 10_000, seed=1, progress=False))
+    state, others = np.split(env.rotation @ model.stages[0].matrix, [3])
+    assert model.n_features == 3
+    assert np.linalg.norm(others) < 0.045 * np.linalg.norm(state)
