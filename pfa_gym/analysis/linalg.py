@@ -62,11 +62,16 @@ def _clear_of_threshold(correlation: Array) -> bool:
     return True
 
 
-def pairwise_products(columns: Array) -> Array:
-    """Return the product of each pair of columns, in the order of `numpy.triu_indices`."""
+def pairwise_products(columns: Array, *before: Array) -> Array:
+    """Return the product of each pair of columns, in the order of `numpy.triu_indices`.
+
+    The columns of ``before`` come first, which spares a copy of the products in joining them.
+    """
     by_column, n = np.ascontiguousarray(columns.T), columns.shape[1]
-    products = np.empty((n * (n + 1) // 2, len(columns)))
-    start = 0
+    start = sum(part.shape[1] for part in before)
+    products = np.empty((start + n * (n + 1) // 2, len(columns)))
+    if before:
+        products[:start] = np.hstack(before).T
     for i in range(n):
         np.multiply(by_column[i], by_column[i:], out=products[start : start + n - i])
         start += n - i

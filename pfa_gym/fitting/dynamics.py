@@ -102,7 +102,7 @@ class Dynamics:
         inward = product_shares(self.surprises[:, ranked], factors, others)
         if inward.max() >= _LEAST_PRODUCT:
             # Others may be standing in for products of the sources that are known already.
-            left = unexplained(self.surprises[:, ranked], steps.ones, pairwise_products(factors))
+            left = unexplained(self.surprises[:, ranked], pairwise_products(factors, steps.ones))
             inward = np.minimum(inward, product_shares(left, factors, others))
         effects[np.ix_(outside, ranked)] = inward.max(axis=1).T
         outward = product_shares(self.surprises[:, rest], factors, steps.now[:, ranked])

@@ -26,6 +26,8 @@ _TOLERATED_LOSS = 0.02
 _NEGLIGIBLE = 0.01
 """Errors below this share of a step's variance are not worth a longer history."""
 _MOST_COLUMNS = 600
+_TREND_STEPS = 5000
+"""About so many steps are enough to choose trends by."""
 _LEAST_CHANGE = 1e-6
 _GROWTH_NEEDED = 1.5
 """Growth stays in a model if some feature's error would rise by this factor without it."""
@@ -125,7 +127,8 @@ def _trending(features: Sequence[Rollout], settings: FitSettings, order: int) ->
     free = settings.order == "auto" and settings.lag == 1 and 1 in settings.predictions
     if not free or order == 1 or _longest_history(features, len(SLOPE), 1) < len(SLOPE):
         return []
-    return [int(feature) for feature in np.flatnonzero(follow_trends(Transitions.of(features)))]
+    sample = features[:: max(sum(map(len, features)) // _TREND_STEPS, 1)]
+    return [int(feature) for feature in np.flatnonzero(follow_trends(Transitions.of(sample)))]
 
 
 def _histories(rollout: Rollout, forecast: Forecast) -> Array:

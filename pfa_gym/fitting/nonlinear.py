@@ -48,11 +48,13 @@ def added_features(
     if steps.now.shape[1] > _MOST_INPUTS or not outcomes.frequent:
         return ()
     held_out = np.arange(len(steps)) >= sum(map(len, train))
-    plain = quadratic_model(steps, list(range(steps.now.shape[1])))
     # A rare bonus must not drown out what the ordinary steps show.
     targets = np.clip(outcomes.values, *np.quantile(outcomes.values, [0.01, 0.99], axis=0))
-    error = _held_out_error(targets, plain, held_out)
-    if error < _POORLY:
+    linear = np.hstack([steps.ones, steps.now, steps.after])
+    if _held_out_error(targets, linear, held_out) < _POORLY:
+        return ()
+    plain = quadratic_model(steps, list(range(steps.now.shape[1])))
+    if (error := _held_out_error(targets, plain, held_out)) < _POORLY:
         return ()
 
     stages = _fit(train, settings, seed)

@@ -86,8 +86,7 @@ def quadratic_model(steps: Transitions, ranked: list[int]) -> Array:
     """Return columns linear in the sources, and quadratic in the first of them and the action."""
     leading = np.hstack([steps.now[:, ranked[:_MOST_FACTORS]], steps.actions])
     linear = steps.now[:, ranked], steps.after[:, ranked], steps.actions
-    # The products lie in memory column by column, and joining them that way is much faster.
-    return np.vstack([np.hstack([steps.ones, *linear]).T.copy(), pairwise_products(leading).T]).T
+    return pairwise_products(leading, steps.ones, *linear)
 
 
 def bent(fitted: Array) -> Array:

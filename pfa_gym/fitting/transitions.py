@@ -111,16 +111,16 @@ def block_means(left: Array, right: Array, factors: Array | None = None) -> Arra
 
     Returns shape (blocks, left, right), or (blocks, left, factors, right) for triple products.
     Neighbouring steps are far from independent. Long stretches nearly are, so their scatter
-    gives honest standard errors.
+    gives honest standard errors. Single precision is ample beside those, and faster.
     """
-    means = []
+    means, left, right = [], left.astype(np.float32), right.astype(np.float32)
     for start, stop in pairwise(np.linspace(0, len(left), _BLOCKS + 1).astype(int)):
         part = left[start:stop]
         if factors is not None:
-            part = products(part, factors[start:stop])
+            part = products(part, factors[start:stop].astype(np.float32))
         means.append(part.T @ right[start:stop] / (stop - start))
     shape = [left.shape[1], *(() if factors is None else factors.shape[1:]), right.shape[1]]
-    return np.reshape(means, (_BLOCKS, *shape))
+    return np.array(means, float).reshape(_BLOCKS, *shape)
 
 
 def beyond_chance(means: Array) -> Array:

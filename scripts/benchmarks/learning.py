@@ -29,6 +29,9 @@ STEPS = {
     "HalfCheetah-v5": 300_000,
 }
 VELOCITIES = {"CartPole-v1": (1, 3), "Pendulum-v1": (2,)}
+# PPO ends some runs on CartPole in a slump, and finds a much faster gait in some on HalfCheetah.
+# Inputs that differ little take more than five seeds to tell apart there.
+CLOSE_SEEDS = {"CartPole-v1": 15, "HalfCheetah-v5": 10}
 HISTORIES = ("frame-stack", "differences")
 RIVALS = ("raw", "pca", "sklearn-sfa")
 
@@ -43,6 +46,10 @@ def experiment(task: Task, variant: str, names: Sequence[str], **settings: Any) 
     )
 
 
+def close_race(task: Task, variant: str, names: Sequence[str]) -> Experiment:
+    return experiment(task, variant, names, seeds=range(CLOSE_SEEDS.get(task.env_id, 5)))
+
+
 SUITES = {
     "mixed": [
         experiment(
@@ -52,9 +59,9 @@ SUITES = {
         )
         for env_id in STEPS
     ],
-    "clean": [experiment(Task(env_id), "clean", ("state", "pfa")) for env_id in STEPS],
+    "clean": [close_race(Task(env_id), "clean", ("state", "pfa")) for env_id in STEPS],
     "hidden": [
-        experiment(
+        close_race(
             Task(env_id, hidden=hidden, sensor_noise=noise),
             f"velocities hidden, {noise:.0%} noise",
             ("state", *HISTORIES, "pfa"),
@@ -130,10 +137,10 @@ TARGETS: dict[str, tuple[Callable[[Sequence[Report]], Iterator[Target]], Sequenc
 
 def target_table(suite: str, reports: Sequence[Report]) -> str:
     targets, names = TARGETS[suite]
-    seeds = min(len(report.of(name)) for report in reports for name in ("pfa", *names))
-    if not seeds:
+    done = [len(r.of(name)) / len(r.experiment.seeds) for r in reports for name in ("pfa", *names)]
+    if not min(done):
         return f"The targets need runs of pfa, {', '.join(names)} in every table."
-    partial = "" if seeds == len(reports[0].experiment.seeds) else f" so far (seeds: {seeds})"
+    partial = "" if min(done) == 1 else " so far"
     return markdown_table(
         [
             {"Target for PFA": asked, "Measured": figure, "Met": ("yes" if met else "no") + partial}
@@ -176,7 +183,8 @@ if __name__ == "__main__":
     add("--suites", nargs="+", choices=SUITES, default=list(SUITES))
     names = list(REPRESENTATIONS)
     add("--representations", nargs="+", choices=names, default=names, help="train only these")
-    add("--seeds", nargs="+", type=int, choices=range(5), default=range(5), help="train only these")
+    seeds = range(max(CLOSE_SEEDS.values()))
+    add("--seeds", nargs="+", type=int, choices=seeds, default=seeds, help="train only these")
     add("--match", default="", metavar="TEXT", help="train only where the title holds this text")
     add("--report", action="store_true", help="train nothing")
     add("--steps", type=count, help="another budget for every run, for a quick trial")
