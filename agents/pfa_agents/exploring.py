@@ -33,7 +33,7 @@ def explore_in_parallel(
     """Explore as `pfa_gym.explore` does, in parts that each have their own env and seed.
 
     The episodes depend on `parts`, and not on the workers. If a part fails, the error carries the
-    finished ones as ``.episodes``.
+    finished ones and that part's own steps as ``.episodes``.
 
     Parameters
     ----------
@@ -65,9 +65,13 @@ def explore_in_parallel(
 
     bar = tqdm(total=steps, desc="Exploring", unit=" steps", leave=False, disable=not progress)
     with workers(jobs, scheduler), rescuing(collected), bar:
-        for index, episodes in Parallel(return_as="generator_unordered", batch_size=1)(work):
-            done[index] = episodes
-            bar.update(episodes.n_steps)
+        try:
+            for index, episodes in Parallel(return_as="generator_unordered", batch_size=1)(work):
+                done[index] = episodes
+                bar.update(episodes.n_steps)
+        except BaseException as error:
+            done[parts] = getattr(error, "episodes", nothing)
+            raise
     return collected()
 
 

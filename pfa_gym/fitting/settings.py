@@ -27,7 +27,8 @@ class FitSettings:
         For each number, append the change of the features that is predicted for that many lags
         ahead under the mean exploration action, standardised. ``()`` gives features alone.
     order : int or "auto"
-        How many past rows a prediction reads (p). ``"auto"`` picks 1 to 4 on held-out episodes.
+        How many past rows a prediction reads (p). ``"auto"`` picks 1 to 4 on held-out episodes,
+        and lets a noisy feature whose rate no other holds follow its own trend over five rows.
     horizon : int
         How many further predictions PFA iterates when it ranks directions (k).
     lag : int

@@ -56,17 +56,18 @@ def test_exploring_on_local_workers_equals_exploring_serially():
     assert explored(jobs=2) == explored(jobs=1) != explored(jobs=1, parts=3)
 
 
-def test_the_finished_parts_outlive_one_that_fails():
+@pytest.mark.parametrize(("jobs", "steps"), [(1, 250), (2, 50)])
+def test_the_steps_taken_outlive_a_part_that_fails(jobs, steps):
     calls = count(1)
 
     def policy(observation):
-        if next(calls) > 250:
+        if next(calls) > steps:
             raise RuntimeError("the robot broke")
         return np.zeros(1, np.float32)
 
     with pytest.raises(RuntimeError, match="robot broke") as caught:
-        explore_in_parallel(Task(TOY), 800, policy, jobs=1, progress=False)
-    assert caught.value.episodes.n_steps == 200
+        explore_in_parallel(Task(TOY), 800, policy, jobs=jobs, progress=False)
+    assert caught.value.episodes.n_steps == steps
 
 
 def test_local_workers_equal_serial_runs_and_survive_a_crash(tmp_path):

@@ -73,6 +73,10 @@ class Inspection:
             "Expansion": str(summary["expansion"] or "none"),
             "Fingerprint": model.fingerprint,
         }
+        if trends := summary.get("trends"):
+            facts["Trends"] = (
+                f"in place of the prediction for {_some(len(trends), 'noisy feature')}"
+            )
         if summary["images"]:
             facts["Images"] = (
                 f"reduced by layers of patches, leaving {summary['n_inputs']:,} inputs"
