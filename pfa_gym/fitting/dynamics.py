@@ -33,7 +33,8 @@ _ENTANGLED = 0.05
 _ACTIVE = 0.4
 _RESPONSE = 0.1
 _STILL = 0.002
-_KEPT = 0.99
+_KEPT = 0.98
+"""What a free source seems to keep of its level in a step, given its traces of other sources."""
 _NARROW_START = 0.3
 
 

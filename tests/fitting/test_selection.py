@@ -109,3 +109,12 @@ def test_what_is_dropped_leaves_hardly_a_trace_in_the_features():
     state, others = np.split(env.rotation @ model.stages[0].matrix, [3])
     assert model.n_features == 3
     assert np.linalg.norm(others) < 0.045 * np.linalg.norm(state)
+
+
+@pytest.mark.parametrize("use_actions", [True, False])
+def test_a_carts_speed_stays_though_no_outcome_showed_a_need_for_it(use_actions):
+    env = AddDistractors(gym.make("CartPole-v1"))
+    model = FeatureModel.fit(explore(env, 10_160, seed=4, progress=False), use_actions=use_actions)
+    of_state = (env.rotation @ model.stages[0].matrix)[:4]
+    assert model.n_features >= 4
+    assert np.linalg.svd(of_state, compute_uv=False).min() > 0.1
