@@ -33,9 +33,10 @@ _ENTANGLED = 0.05
 _ACTIVE = 0.4
 _RESPONSE = 0.1
 _STILL = 0.002
-_KEPT = 0.98
-"""What a free source seems to keep of its level in a step, given its traces of other sources."""
 _NARROW_START = 0.3
+_KEPT = (0.98, 0.995)
+"""What a free source must keep of its level in a step: if it always starts at one value, and if
+its starts are barely narrow. A slow leaky one also starts narrow, but less so."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,8 +169,10 @@ def accumulating(steps: Transitions) -> Mask:
     given = np.hstack([steps.ones, steps.actions])[rows]
     after, now, before = np.hsplit(unexplained(window, given), 3)
     memory = np.mean(now * before, axis=0)
-    lasting = (memory > 0.5) & (np.mean(after * before, axis=0) > _KEPT * memory)
-    return np.asarray(lasting & (steps.now[steps.ages == 0].var(axis=0) < _NARROW_START))
+    starts = steps.now[steps.ages == 0].var(axis=0)
+    kept = np.interp(starts, (0, _NARROW_START), _KEPT)
+    lasting = (memory > 0.5) & (np.mean(after * before, axis=0) > kept * memory)
+    return np.asarray(lasting & (starts < _NARROW_START))
 
 
 def constant_in_episodes(steps: Transitions) -> Mask:
