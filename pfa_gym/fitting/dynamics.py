@@ -111,13 +111,13 @@ class Dynamics:
         effects[np.ix_(ranked, outside)] = outward.max(axis=1).T
         return np.where(effects < _LEAST_PRODUCT, 0.0, np.minimum(effects, 1.0))
 
-    def entangled(self, steps: Transitions) -> Mask:
+    def entangled(self, steps: Transitions, among: Mask) -> Mask:
         """Mark the sources on which an action's effect depends on the state, as a view's does."""
-        means = block_means(self.surprises, steps.now[:, :_MOST_STATES], steps.actions)
+        means = block_means(self.surprises[:, among], steps.now[:, :_MOST_STATES], steps.actions)
         # Products of different blocks' means carry no chance correlation.
         n = len(means)
         shares = (means.sum(axis=0) ** 2 - np.sum(means**2, axis=0)) / (n * (n - 1))
-        return np.asarray(shares.sum(axis=(1, 2)) > _ENTANGLED)
+        return _spread(shares.sum(axis=(1, 2)) > _ENTANGLED, among)
 
     def sporadic(self, steps: Transitions) -> Mask:
         """Mark the sources that were active in too few stretches of time for a link to show."""
@@ -131,9 +131,9 @@ def _clockwork(steps: Transitions) -> Mask:
     Such a source brings no news by which to unmix it, so a trace of it stays in any other source
     that swings at a similar rate.
     """
-    rows = steps.with_history
-    window = np.array([steps.after - steps.now, steps.now, steps.earlier(steps.now)])[:, rows]
-    moments = np.einsum("itm,jtm->mij", window, window)
+    rows = steps.with_history.astype(float)
+    window = steps.after - steps.now, steps.now, steps.earlier(steps.now)
+    moments = np.array([[rows @ (one * other) for one in window] for other in window]).T
     cross = moments[:, 1:, :1]
     explained = np.sum(cross * (np.linalg.pinv(moments[:, 1:, 1:]) @ cross), axis=(1, 2))
     return np.asarray(explained > (1 - _CLOCKWORK) * moments[:, 0, 0])
@@ -159,12 +159,12 @@ def moved_by_actions(steps: Transitions, traces: Traces) -> Mask:
     return np.asarray((of_step > 0.25) | ((of_step > 0.03) & (of_level > 0.1)))
 
 
-def accumulating(steps: Transitions) -> Mask:
+def accumulating(steps: Transitions, among: Mask) -> Mask:
     """Mark the sources that keep what the actions add to them, as a free cart keeps its speed.
 
     The decay is estimated with the previous row as instrument, since noise would exaggerate it.
     """
-    rows = steps.with_history
+    rows, steps = steps.with_history, steps.project(np.eye(len(among))[:, among])
     window = np.hstack([steps.after, steps.now, steps.earlier(steps.now)])[rows]
     given = np.hstack([steps.ones, steps.actions])[rows]
     after, now, before = np.hsplit(unexplained(window, given), 3)
@@ -172,7 +172,7 @@ def accumulating(steps: Transitions) -> Mask:
     starts = steps.now[steps.ages == 0].var(axis=0)
     kept = np.interp(starts, (0, _NARROW_START), _KEPT)
     lasting = (memory > 0.5) & (np.mean(after * before, axis=0) > kept * memory)
-    return np.asarray(lasting & (starts < _NARROW_START))
+    return _spread(lasting & (starts < _NARROW_START), among)
 
 
 def constant_in_episodes(steps: Transitions) -> Mask:
@@ -188,3 +188,10 @@ def constant_in_episodes(steps: Transitions) -> Mask:
     scatter = squares / max(len(steps) - len(starts), 1)
     noise = np.mean((steps.after - steps.now) ** 2, axis=0) / 2
     return np.asarray((scatter < _STILL + 1.2 * noise) & (noise < 0.25))
+
+
+def _spread(marks: Mask, among: Mask) -> Mask:
+    """Turn marks for the sources ``among`` into marks for all."""
+    whole = among.copy()
+    whole[among] = marks
+    return whole

@@ -73,8 +73,8 @@ def rank(steps: Transitions, traces: Traces, faint: Mask) -> Ranking:
         Role.FAINT: faint,
         Role.SPORADIC: task.dynamics.sporadic(steps),
         Role.CONSTANT: constant_in_episodes(steps),
-        Role.FREE: moved & accumulating(steps),
-        Role.ENTANGLED: task.dynamics.entangled(steps),
+        Role.FREE: accumulating(steps, moved & task.rest),
+        Role.ENTANGLED: task.dynamics.entangled(steps, task.rest),
     }
     roles = [Role.UNRELATED if judged else Role.PREDICTABLE] * len(moved)
     for role, sources in claims.items():

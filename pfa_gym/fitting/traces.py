@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.signal import lfilter
 
-from pfa_gym.analysis.linalg import Array
-from pfa_gym.fitting.transitions import Transitions, explained
+from pfa_gym.analysis.linalg import Array, regress
+from pfa_gym.fitting.transitions import Transitions
 
 _DECAYS = (0.0, 0.5, 0.75, 0.88, 0.95, 0.98, 0.995)
 
@@ -43,7 +43,11 @@ class Traces:
     def shares(self, steps: Transitions) -> tuple[Array, Array]:
         """Return the shares of each source's step, and of its level, that the actions explain."""
         columns = np.hstack([steps.after - steps.now, steps.now])
-        gained = explained(columns, self.both) - explained(columns, self.of_age)
-        chance = 2 * self.both.shape[1] / len(steps)
-        of_step, of_level = np.split(gained.var(axis=0) / (columns.var(axis=0) + 1e-10) - chance, 2)
+        gram, cross = self.both.T @ self.both, self.both.T @ columns
+        by_both, by_age = (
+            np.sum(cross[:n] * regress(gram[:n, :n], cross[:n]), axis=0) / len(steps)
+            for n in (len(gram), self.of_age.shape[1])
+        )
+        shares = (by_both - by_age) / (columns.var(axis=0) + 1e-10)
+        of_step, of_level = np.split(shares - 2 * len(gram) / len(steps), 2)
         return of_step, of_level

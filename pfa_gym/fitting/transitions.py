@@ -103,7 +103,7 @@ def unexplained(targets: Array, *predictors: Array) -> Array:
 
 def products(left: Array, right: Array) -> Array:
     """Multiply each column of ``left`` with each of ``right``."""
-    return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
+    return (left[:, :, None] * right[:, None, :]).reshape(len(left), left.shape[1] * right.shape[1])
 
 
 def block_means(left: Array, right: Array, factors: Array | None = None) -> Array:
