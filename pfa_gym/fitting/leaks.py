@@ -26,7 +26,8 @@ def find_leaks(steps: Transitions, kept: Mask, dropped: Mask) -> Array:
     given = np.hstack([steps.ones, steps.actions, steps.earlier(steps.actions)])
     window = unexplained(window[rows], given[rows])
     moments = (window.T @ window).reshape(3, m, 3, m)
-    k, shape = np.count_nonzero(kept), (np.count_nonzero(dropped), np.count_nonzero(kept))
+    k = int(kept.sum())
+    shape = int(dropped.sum()), k
 
     own = moments[:, kept][..., kept].reshape(3 * k, 3 * k)
     to_errors = np.vstack([np.eye(k), -regress(own[k:, k:], own[k:, :k])])

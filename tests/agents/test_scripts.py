@@ -58,10 +58,16 @@ def test_the_comparison_script_shares_its_runs_with_the_benchmark(run, tmp_path,
 
 
 def verdicts(suite, **results):
-    """Judge five equal seeds. Random is -100, and the true-state agent ends at 100."""
+    """Judge equal seeds. Random is -100, and the true-state agent ends at 100."""
     results = {"state": result(100, random=-100, jump=20), **results}
-    by_seed = {name.replace("_", "-"): dict.fromkeys(range(5), r) for name, r in results.items()}
-    lines = target_table(suite, [Report(each, by_seed) for each in SUITES[suite]]).splitlines()
+    reports = [
+        Report(
+            each,
+            {name.replace("_", "-"): dict.fromkeys(each.seeds, r) for name, r in results.items()},
+        )
+        for each in SUITES[suite]
+    ]
+    lines = target_table(suite, reports).splitlines()
     return [line.split("|")[-2].strip() for line in lines[2:]]
 
 
