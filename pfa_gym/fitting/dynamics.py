@@ -164,10 +164,8 @@ def accumulating(steps: Transitions, among: Mask) -> Mask:
 
     The decay is estimated with the previous row as instrument, since noise would exaggerate it.
     """
-    rows, steps = steps.with_history, steps.project(np.eye(len(among))[:, among])
-    window = np.hstack([steps.after, steps.now, steps.earlier(steps.now)])[rows]
-    given = np.hstack([steps.ones, steps.actions])[rows]
-    after, now, before = np.hsplit(unexplained(window, given), 3)
+    steps = steps.project(np.eye(len(among))[:, among])
+    after, now, before = np.hsplit(steps.windows(steps.ones, steps.actions), 3)
     memory = np.mean(now * before, axis=0)
     starts = steps.now[steps.ages == 0].var(axis=0)
     kept = np.interp(starts, (0, _NARROW_START), _KEPT)

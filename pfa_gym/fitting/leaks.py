@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from pfa_gym.analysis.linalg import Array, Mask, regress
-from pfa_gym.fitting.transitions import Transitions, unexplained
+from pfa_gym.fitting.transitions import Transitions
 
 _USUAL_LEAK = 0.05
 """The standard deviation of a prior on each leak."""
@@ -21,10 +21,8 @@ def find_leaks(steps: Transitions, kept: Mask, dropped: Mask) -> Array:
 
     Taking those amounts off minimises the kept sources' whitened prediction errors.
     """
-    rows, m = steps.with_history, len(kept)
-    window = np.hstack([steps.after, steps.now, steps.earlier(steps.now)])
-    given = np.hstack([steps.ones, steps.actions, steps.earlier(steps.actions)])
-    window = unexplained(window[rows], given[rows])
+    m = len(kept)
+    window = steps.windows(steps.ones, steps.actions, steps.earlier(steps.actions))
     moments = (window.T @ window).reshape(3, m, 3, m)
     k = int(kept.sum())
     shape = int(dropped.sum()), k

@@ -36,8 +36,7 @@ def separate(steps: Transitions, traces: Traces, noise: Array) -> Array:
     A trace of it settles what the data leaves open, in favour of sources that read other inputs.
     """
     rows = steps.with_history
-    window = np.hstack([steps.after, steps.now, steps.earlier(steps.now)])[rows]
-    window = unexplained(window, traces.both[rows])
+    window = steps.windows(traces.both)
     after, now, before = np.hsplit(window, 3)
     m = now.shape[1]
     moments = (window.T @ window / len(window)).reshape(3, m, 3, m)

@@ -65,6 +65,12 @@ class Transitions:
         """Return each row's predecessor in its episode; a first row stands for its own."""
         return values[np.arange(len(self)) - (self.ages > 0)]
 
+    def windows(self, *given: Array) -> Array:
+        """Return what ``given`` leaves of ``[after, now, before]``, on the rows with history."""
+        rows = self.with_history
+        window = np.hstack([self.after, self.now, self.earlier(self.now)])
+        return unexplained(window[rows], *(columns[rows] for columns in given))
+
     @cached_property
     def with_history(self) -> Mask:
         """The rows that have a predecessor, or all rows if episodes are too short to be choosy."""
