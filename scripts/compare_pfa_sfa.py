@@ -14,7 +14,7 @@ from pfa_agents.cli.running import (
     run_experiments,
 )
 from pfa_agents.cli.values import count
-from pfa_agents.presets import SIMULATORS
+from pfa_agents.training.presets import SIMULATORS
 
 
 def main(options: argparse.Namespace) -> None:

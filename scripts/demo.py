@@ -6,7 +6,7 @@ from dataclasses import replace
 from pfa_agents import Report, plot_curves, train
 from pfa_agents.cli.program import Parser
 from pfa_agents.cli.values import count, user_path
-from pfa_agents.presets import SIMULATORS
+from pfa_agents.training.presets import SIMULATORS
 
 ROADS = 50
 
@@ -22,8 +22,8 @@ def main(options: argparse.Namespace) -> None:
     print(f"Exploring, fitting PFA and training PPO: {lane.steps:,} steps in all.")
     trained = train(lane, "pfa", options.seed)
 
-    from pfa_agents.evaluation import evaluate_random
-    from pfa_agents.recording import record_gif
+    from pfa_agents.training.evaluation import evaluate_random
+    from pfa_agents.training.recording import record_gif
 
     random = evaluate_random(trained.env, ROADS, options.seed)
     print(trained.feature_model)

@@ -16,10 +16,10 @@ from tqdm import trange
 
 from pfa_gym.analysis import PFA
 from pfa_gym.analysis.autoregression import Autoregression
+from pfa_gym.analysis.estimators.refinement import OwnError
 from pfa_gym.analysis.example import papers_signal
 from pfa_gym.analysis.linalg import Array
-from pfa_gym.analysis.moments import LaggedMoments
-from pfa_gym.analysis.refinement import OwnError
+from pfa_gym.analysis.moments.lagged import LaggedMoments
 from pfa_gym.analysis.solvers import sphering
 
 FEATURES, ORDER, HORIZON = 2, 2, 14

@@ -9,8 +9,8 @@ from pathlib import Path
 from pfa_agents.cli.options import ENV_HELP, add_training_options, experiment_of
 from pfa_agents.cli.program import Parser
 from pfa_agents.cli.values import new_file, user_path
-from pfa_agents.representations import MODELS
 from pfa_agents.text import slug
+from pfa_agents.training.representations import MODELS
 
 
 def main(options: argparse.Namespace) -> None:

@@ -16,39 +16,39 @@ if TYPE_CHECKING:
     from pfa_agents.comparison.tables import write_csv as write_csv
     from pfa_agents.control.goal_navigator import GoalNavigator as GoalNavigator
     from pfa_agents.control.model_controller import ModelController as ModelController
-    from pfa_agents.evaluation import evaluate as evaluate
-    from pfa_agents.experiments import Experiment as Experiment
-    from pfa_agents.exploring import explore_in_parallel as explore_in_parallel
     from pfa_agents.inspection.overview import Inspection as Inspection
     from pfa_agents.inspection.page import write_page as write_page
     from pfa_agents.inspection.plots import plot_directions as plot_directions
     from pfa_agents.inspection.plots import plot_horizon as plot_horizon
     from pfa_agents.inspection.plots import plot_inputs as plot_inputs
     from pfa_agents.inspection.plots import plot_predictions as plot_predictions
-    from pfa_agents.representations import REPRESENTATIONS as REPRESENTATIONS
-    from pfa_agents.tasks import MIXED as MIXED
-    from pfa_agents.tasks import Task as Task
-    from pfa_agents.training import train as train
+    from pfa_agents.training.evaluation import evaluate as evaluate
+    from pfa_agents.training.experiments import Experiment as Experiment
+    from pfa_agents.training.exploring import explore_in_parallel as explore_in_parallel
+    from pfa_agents.training.representations import REPRESENTATIONS as REPRESENTATIONS
+    from pfa_agents.training.runs import train as train
+    from pfa_agents.training.tasks import MIXED as MIXED
+    from pfa_agents.training.tasks import Task as Task
 
 _MODULES = {
-    "MIXED": "tasks",
-    "REPRESENTATIONS": "representations",
-    "Experiment": "experiments",
+    "MIXED": "training.tasks",
+    "REPRESENTATIONS": "training.representations",
+    "Experiment": "training.experiments",
     "GoalNavigator": "control.goal_navigator",
     "Inspection": "inspection.overview",
     "ModelController": "control.model_controller",
     "Report": "comparison.report",
-    "Task": "tasks",
+    "Task": "training.tasks",
     "compare": "comparison.engine",
-    "evaluate": "evaluation",
-    "explore_in_parallel": "exploring",
+    "evaluate": "training.evaluation",
+    "explore_in_parallel": "training.exploring",
     "plot_curves": "comparison.curves",
     "plot_directions": "inspection.plots",
     "plot_horizon": "inspection.plots",
     "plot_inputs": "inspection.plots",
     "plot_predictions": "inspection.plots",
     "table": "comparison.tables",
-    "train": "training",
+    "train": "training.runs",
     "write_csv": "comparison.tables",
     "write_page": "inspection.page",
 }

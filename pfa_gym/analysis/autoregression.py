@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from pfa_gym.analysis.linalg import Array, regress
-from pfa_gym.analysis.moments import LaggedMoments, Term
+from pfa_gym.analysis.moments.lagged import LaggedMoments, Term
 
 
 @dataclass(frozen=True, eq=False)

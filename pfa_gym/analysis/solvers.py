@@ -4,7 +4,7 @@ import numpy as np
 
 from pfa_gym.analysis.autoregression import Autoregression
 from pfa_gym.analysis.linalg import RANK_TOLERANCE, Array, fix_signs, inverse_root
-from pfa_gym.analysis.moments import LaggedMoments
+from pfa_gym.analysis.moments.lagged import LaggedMoments
 from pfa_gym.analysis.stages import Linear
 
 

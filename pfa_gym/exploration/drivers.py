@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from pfa_gym.stacks import autoreset_mode, kind_of, spaces_of
+from pfa_gym.data.stacks import autoreset_mode, kind_of, spaces_of
 
 
 class Outcome(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import Space, spaces
 from scipy.special import log_ndtr, ndtr
 
-from pfa_gym.spaces import AnyArray
+from pfa_gym.data.spaces import AnyArray
 
 CORRELATIONS = {"uniform": (0.0,), "correlated": (0.9,), "mixed": (0.0, 0.9)}
 """For each named policy, the step-to-step correlations of which an episode draws one."""

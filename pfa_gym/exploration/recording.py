@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from pfa_gym.analysis.parameters import check_positive
-from pfa_gym.episodes import Episodes
+from pfa_gym.analysis.parameters import DEFAULT_SEED, check_positive, seed_from, whole_number
+from pfa_gym.data.episodes import Episodes
+from pfa_gym.data.rollouts import Rollout
+from pfa_gym.data.spaces import AnyArray, Flattener
+from pfa_gym.data.stacks import name_of, spaces_of
 from pfa_gym.exploration.drivers import Driver
 from pfa_gym.exploration.policies import DEFAULT_POLICY, Actor, ExplorationPolicy, actors
 from pfa_gym.exploration.rescue import rescuing
 from pfa_gym.exploration.traces import borrowed
-from pfa_gym.fitting import Rollout
-from pfa_gym.keywords import DEFAULT_SEED, seed_from, whole_number
-from pfa_gym.spaces import AnyArray, Flattener
-from pfa_gym.stacks import name_of, spaces_of
 
 
 def explore(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pfa_gym.episodes import Episodes
+from pfa_gym.data.episodes import Episodes
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Env
 
+from pfa_gym.data.stacks import is_a, layers, link_of, sub_envs
 from pfa_gym.exploration.drivers import Driver, driver_for
-from pfa_gym.stacks import is_a, layers, link_of, sub_envs
 
 _RECORDERS = (
     "Monitor",

@@ -9,12 +9,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pfa_gym.analysis.linalg import Array
-from pfa_gym.fitting.rollouts import Rollout, hold_out, mapped
-from pfa_gym.fitting.settings import FitSettings
+from pfa_gym.data.rollouts import Rollout, hold_out, mapped
 from pfa_gym.images.geometry import Image, newest_planes, patches, pixel_grid
 from pfa_gym.images.layer import PatchLayer
 from pfa_gym.images.learning import fit_layer
 from pfa_gym.images.redundancy import novel_features
+from pfa_gym.model.settings import FitSettings
 
 TOP_FEATURES = 24
 """The most columns that an image is reduced to, unless ``n_features`` asks for more."""

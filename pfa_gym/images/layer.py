@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from pfa_gym.analysis.bases import Monomials
+from pfa_gym.analysis.expansions.bases import Monomials
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.stages import Stage
 from pfa_gym.images.geometry import Columns

@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from pfa_gym.analysis.linalg import Array
-from pfa_gym.analysis.moments import LaggedMoments
-from pfa_gym.fitting.candidates import solve
-from pfa_gym.fitting.rollouts import Rollout, moments_of
-from pfa_gym.fitting.settings import FitSettings
+from pfa_gym.analysis.moments.lagged import LaggedMoments
+from pfa_gym.data.rollouts import Rollout, moments_of
 from pfa_gym.images.geometry import Columns
 from pfa_gym.images.layer import PatchLayer, expanded, shared
+from pfa_gym.model.settings import FitSettings
 
 MOST_ROWS = 60_000
 """A layer learns from a sample of about this many steps of single patches."""
@@ -89,7 +88,7 @@ def _best(moments: LaggedMoments, n: int, settings: FitSettings) -> Array:
     """
     noisy, signal = moments.products.copy(), np.arange(moments.n_signals)
     noisy[0, signal, signal] += _NOISE * np.diag(moments.covariance).mean() * moments.count()
-    directions = solve(replace(moments, products=noisy), settings)[1].matrix
+    directions = settings.objective.solve(replace(moments, products=noisy))[1].matrix
     if directions.shape[1] <= n:
         return directions[:, :n]
     others = directions[:, n - 1 :]

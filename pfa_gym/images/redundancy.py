@@ -11,8 +11,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pfa_gym.analysis.linalg import Array
-from pfa_gym.fitting.rollouts import Rollout
-from pfa_gym.fitting.transitions import Transitions, explained
+from pfa_gym.data.rollouts import Rollout
+from pfa_gym.data.transitions import Transitions, explained
 
 _NEIGHBOURS = 8
 _MOST_KNOWN, _MOST_ASKED = 6000, 1500

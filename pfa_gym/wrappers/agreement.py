@@ -8,8 +8,9 @@ from dataclasses import astuple, dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pfa_gym.model import FeatureModel, digest
-from pfa_gym.space_records import to_record
+from pfa_gym.data.space_records import to_record
+from pfa_gym.data.storage import digest
+from pfa_gym.model.feature_model import FeatureModel
 
 REMEDY = "Fit once, and give that model to every wrapper as feature_model=."
 

@@ -9,19 +9,21 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from pfa_gym.episodes import Episodes
+from pfa_gym.analysis.objective import Method
+from pfa_gym.analysis.parameters import DEFAULT_SEED, require_known, seed_from, whole_number
+from pfa_gym.data.episodes import Episodes
+from pfa_gym.data.layout import Layout
+from pfa_gym.data.space_records import to_record
+from pfa_gym.data.stacks import Kind, is_a, kind_of, layers, name_of, spaces_of
+from pfa_gym.data.storage import FilePath, digest
 from pfa_gym.exploration import explore
 from pfa_gym.exploration.policies import DEFAULT_POLICY
 from pfa_gym.exploration.rescue import rescuing
-from pfa_gym.fitting import FitSettings, Method
-from pfa_gym.images import check_fit_size, default_steps
-from pfa_gym.keywords import DEFAULT_SEED, WrapperKeywords, require_known, seed_from, whole_number
-from pfa_gym.layout import Layout
-from pfa_gym.model import FeatureModel, digest, plain
-from pfa_gym.space_records import to_record
-from pfa_gym.stacks import Kind, is_a, kind_of, layers, name_of, spaces_of
-from pfa_gym.storage import FilePath
+from pfa_gym.model.feature_model import FeatureModel, plain
+from pfa_gym.model.planning import check_fit_size, default_steps
+from pfa_gym.model.settings import FitSettings
 from pfa_gym.wrappers.agreement import REMEDY, FeatureMismatchWarning
+from pfa_gym.wrappers.keywords import WrapperKeywords
 
 ModelSource = FeatureModel | FilePath | None
 

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, SupportsFloat, Unpack
 import gymnasium as gym
 import numpy as np
 
-from pfa_gym.fitting import Method
-from pfa_gym.keywords import WrapperKeywords
-from pfa_gym.stream import FeatureStream
+from pfa_gym.analysis.objective import Method
+from pfa_gym.model.stream import FeatureStream
 from pfa_gym.wrappers.agreement import file_claim, withdraw_claim
 from pfa_gym.wrappers.construction import ModelSource, obtain_model
+from pfa_gym.wrappers.keywords import WrapperKeywords
 
 
 class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):

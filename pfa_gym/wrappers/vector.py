@@ -7,12 +7,12 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
-from pfa_gym.fitting import Method
-from pfa_gym.keywords import WrapperKeywords
-from pfa_gym.stacks import autoreset_mode
-from pfa_gym.stream import FeatureStream
+from pfa_gym.analysis.objective import Method
+from pfa_gym.data.stacks import autoreset_mode
+from pfa_gym.model.stream import FeatureStream
 from pfa_gym.wrappers.agreement import file_claim, withdraw_claim
 from pfa_gym.wrappers.construction import ModelSource, obtain_model
+from pfa_gym.wrappers.keywords import WrapperKeywords
 
 __all__ = ["PFAObservationWrapper", "SFAObservationWrapper"]
 

@@ -21,10 +21,11 @@ from pfa_agents import MIXED, GoalNavigator, ModelController, Task
 from pfa_agents.cli.program import Parser
 from pfa_agents.cli.values import user_path
 from pfa_agents.control.trials import path_ratio, play
-from pfa_agents.presets import SIMULATORS
 from pfa_agents.text import markdown_table
-from pfa_gym import Episodes, explore, storage
-from pfa_gym.fitting import Method
+from pfa_agents.training.presets import SIMULATORS
+from pfa_gym import Episodes, explore
+from pfa_gym.analysis.objective import Method
+from pfa_gym.data import storage
 
 CONTROL_STEPS, NAVIGATION_STEPS = 10_000, 50_000
 ROADS, PENDULUMS, GOALS = 100, 20, 300

@@ -20,7 +20,7 @@ from timing import Clock, Work, best_times
 from tsdr.predictability import PFA as PeerPFA  # type: ignore[import-untyped]
 
 from pfa_gym.analysis import PFA, SFA
-from pfa_gym.analysis.expansions import NAMED_EXPANSIONS
+from pfa_gym.analysis.expansions.families import NAMED_EXPANSIONS
 from pfa_gym.analysis.linalg import Array
 
 FEATURES = 5

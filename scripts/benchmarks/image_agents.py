@@ -11,11 +11,11 @@ import numpy as np
 from pixel_pendulum import ENV_ID
 from sklearn.decomposition import PCA
 
-from pfa_agents import baselines
-from pfa_agents.experiments import N_ENVS, Experiment, Run
-from pfa_agents.representations import Inputs
-from pfa_agents.results import WINDOW, Result
-from pfa_agents.tasks import Task
+from pfa_agents.training import baselines
+from pfa_agents.training.experiments import N_ENVS, Experiment, Run
+from pfa_agents.training.representations import Inputs
+from pfa_agents.training.results import WINDOW, Result
+from pfa_agents.training.tasks import Task
 from pfa_gym import Episodes, PFAObservationWrapper, explore
 from pfa_gym.analysis.stages import Linear
 
@@ -34,7 +34,7 @@ def principal_components(episodes: Episodes, n: int) -> Linear:
 
 
 def _on_features(name: str, seed: int) -> Result:
-    from pfa_agents.training import train_run
+    from pfa_agents.training.runs import train_run
 
     env, inputs = gym.make(ENV_ID), Inputs()
     if name == "pfa":
@@ -54,8 +54,8 @@ def _on_pixels(seed: int) -> Result:
     from stable_baselines3 import PPO
     from stable_baselines3.common import vec_env
 
-    from pfa_agents.evaluation import evaluate
-    from pfa_agents.vec_envs import make_vec_env
+    from pfa_agents.training.evaluation import evaluate
+    from pfa_agents.training.vec_envs import make_vec_env
 
     torch.set_num_threads(1)
     experiment = _experiment(ENV_ID)

@@ -18,9 +18,9 @@ from pfa_agents.cli.running import (
     run_experiments,
 )
 from pfa_agents.cli.values import count, user_path
-from pfa_agents.experiments import Run
-from pfa_agents.presets import SIMULATORS
 from pfa_agents.text import markdown_table
+from pfa_agents.training.experiments import Run
+from pfa_agents.training.presets import SIMULATORS
 
 STEPS = {
     "CartPole-v1": 80_000,

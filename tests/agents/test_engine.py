@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from pfa_agents import Task, compare, representations
+from pfa_agents import Task, compare
 from pfa_agents.comparison.tables import file_stem
-from pfa_agents.experiments import Run
+from pfa_agents.training import representations
+from pfa_agents.training.experiments import Run
 from tests.agents.toys import TINY_AGENT, TOY, figures, stamps, tiny
 
 

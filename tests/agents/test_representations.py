@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from scipy.linalg import eigh, subspace_angles
 
-from pfa_agents import REPRESENTATIONS, Task, baselines
-from pfa_agents.experiments import Run
-from pfa_agents.representations import prepare
+from pfa_agents import REPRESENTATIONS, Task
+from pfa_agents.training import baselines
+from pfa_agents.training.experiments import Run
+from pfa_agents.training.representations import prepare
 from pfa_gym import PFAObservationWrapper, SFAObservationWrapper
 from tests.agents.toys import TOY, tiny
 

@@ -9,7 +9,7 @@ from PIL import Image
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 
 from pfa_agents import Report, evaluate
-from pfa_agents.presets import SIMULATORS
+from pfa_agents.training.presets import SIMULATORS
 from pfa_gym.wrappers.sb3 import load_agent
 from scripts.benchmarks.learning import SUITES, target_table
 from tests.agents.toys import TOY, result, stamps, tiny

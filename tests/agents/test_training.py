@@ -7,10 +7,10 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
 
 from pfa_agents import REPRESENTATIONS, Task, evaluate, train
-from pfa_agents.baselines import true_state
-from pfa_agents.experiments import EVALUATION_SEED, TRAINING_SEED, Run
-from pfa_agents.representations import prepare
-from pfa_agents.training import train_run
+from pfa_agents.training.baselines import true_state
+from pfa_agents.training.experiments import EVALUATION_SEED, TRAINING_SEED, Run
+from pfa_agents.training.representations import prepare
+from pfa_agents.training.runs import train_run
 from tests.agents.toys import TOY, Toy, tiny
 
 

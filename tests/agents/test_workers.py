@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 
 from pfa_agents import Task, compare, explore_in_parallel
 from pfa_agents.cli.main import main
-from pfa_gym.model import digest
+from pfa_gym.data.storage import digest
 from tests.agents.toys import TOY, figures, stamps, tiny
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}

@@ -8,8 +8,8 @@ import gymnasium as gym
 import numpy as np
 
 from pfa_agents import Experiment, Task
-from pfa_agents.experiments import TRAINING_SEED
-from pfa_agents.results import Result
+from pfa_agents.training.experiments import TRAINING_SEED
+from pfa_agents.training.results import Result
 
 TOY = f"{__name__}:Toy-v0"
 TINY_AGENT = {"n_steps": 16, "batch_size": 64, "n_epochs": 2}

@@ -10,8 +10,8 @@ from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.preprocessing import PolynomialFeatures
 
 from pfa_gym.analysis import PFA, SFA, Expansion, Fourier, Legendre, Polynomial, RadialBasis
-from pfa_gym.analysis.bases import LegendreProducts, Monomials, RadialBumps
-from pfa_gym.analysis.expansions import NAMED_EXPANSIONS
+from pfa_gym.analysis.expansions.bases import LegendreProducts, Monomials, RadialBumps
+from pfa_gym.analysis.expansions.families import NAMED_EXPANSIONS
 from pfa_gym.analysis.stages import STAGE_KINDS, Clip, apply_stages
 from tests.analysis.oracles import degrees, mixed, resonator
 

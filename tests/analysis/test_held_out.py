@@ -7,8 +7,8 @@ from scipy.optimize import approx_fprime
 from scipy.signal import lfilter
 
 from pfa_gym.analysis import PFA
-from pfa_gym.analysis.moments import LaggedMoments
-from pfa_gym.analysis.refinement import OwnError
+from pfa_gym.analysis.estimators.refinement import OwnError
+from pfa_gym.analysis.moments.lagged import LaggedMoments
 from scripts.benchmarks.refine import SIGNALS, held_out_error, papers_example
 from tests.analysis.oracles import cut, degrees, driven, err, mixed, sphered
 

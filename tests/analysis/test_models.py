@@ -17,8 +17,8 @@ from pfa_gym.analysis import (
     LinearModel,
     SingleComponentPFA,
     check_model,
-    single,
 )
+from pfa_gym.analysis.estimators import single
 from tests.analysis.oracles import cut, degrees, driven, err, mixed, naive_pfa, residuals, sphered
 
 

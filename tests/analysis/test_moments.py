@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pfa_gym.analysis import PFA, SFA, products
+from pfa_gym.analysis import PFA, SFA
 from pfa_gym.analysis.linalg import independent_columns, inverse_root, regress
-from pfa_gym.analysis.moments import LaggedMoments
-from pfa_gym.analysis.spectral import SpectralProducts
+from pfa_gym.analysis.moments import products
+from pfa_gym.analysis.moments.lagged import LaggedMoments
+from pfa_gym.analysis.moments.spectral import SpectralProducts
 from tests.analysis.oracles import cut, mixed
 
 

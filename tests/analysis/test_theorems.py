@@ -8,7 +8,7 @@ from scipy.stats import ortho_group
 
 from pfa_gym.analysis import PFA, LinearModel, check_model
 from pfa_gym.analysis.autoregression import Autoregression
-from pfa_gym.analysis.moments import LaggedMoments
+from pfa_gym.analysis.moments.lagged import LaggedMoments
 from tests.analysis.oracles import degrees, err, resonator, sphered
 
 pytestmark = pytest.mark.parametrize("seed", range(12))

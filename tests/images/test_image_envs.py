@@ -8,8 +8,8 @@ from gymnasium.spaces import Box, Dict
 from gymnasium.wrappers import FrameStackObservation, TransformObservation
 
 from pfa_gym import FeatureModel, PFAObservationWrapper, explore
-from pfa_gym.images import default_steps
-from pfa_gym.layout import Layout
+from pfa_gym.data.layout import Layout
+from pfa_gym.model.planning import default_steps
 from tests.images.spot import Spot, position_score
 
 STEPS = 2500

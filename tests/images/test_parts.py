@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import PolynomialFeatures
 
-from pfa_gym.fitting import Rollout
+from pfa_gym.data.rollouts import Rollout
 from pfa_gym.images import PatchLayer
 from pfa_gym.images.geometry import is_image, newest_planes, patches, pixel_grid
 from pfa_gym.images.redundancy import novel_features

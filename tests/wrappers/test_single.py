@@ -19,9 +19,9 @@ from pfa_gym import (
     SFAObservationWrapper,
     explore,
 )
-from pfa_gym.analysis.bases import Function
-from pfa_gym.fitting import OUTPUT_LIMIT
-from pfa_gym.keywords import FitKeywords
+from pfa_gym.analysis.expansions.bases import Function
+from pfa_gym.data.layout import OUTPUT_LIMIT
+from pfa_gym.model.keywords import FitKeywords
 from tests.wrappers.toys import (
     QUICK,
     Faulty,

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from stable_baselines3.common.env_checker import check_env
 
 from pfa_gym import FeatureModel, PFAObservationWrapper
-from pfa_gym.spaces import Flattener
+from pfa_gym.data.spaces import Flattener
 from tests.wrappers.toys import QUICK, Goal, Spring, expected_outputs, play, random_actions
 
 

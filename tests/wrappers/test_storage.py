@@ -13,8 +13,9 @@ import pytest
 from gymnasium import spaces
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pfa_gym import FeatureMismatchWarning, FeatureModel, PFAObservationWrapper, explore, storage
-from pfa_gym.analysis.bases import Function
+from pfa_gym import FeatureMismatchWarning, FeatureModel, PFAObservationWrapper, explore
+from pfa_gym.analysis.expansions.bases import Function
+from pfa_gym.data import storage
 from tests.wrappers.toys import Goal, Spring, model_of, play, with_stage
 
 HERE = Path(__file__).parent

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from pfa_gym import FeatureModel, explore
-from pfa_gym.fitting import Fit
+from pfa_gym.model.fitting import Fit
 
 QUICK = {"exploration_steps": 600, "progress": False, "expansion": None}
 MIXING = np.random.default_rng(0).normal(size=(2, 6))

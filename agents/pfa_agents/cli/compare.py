@@ -3,12 +3,12 @@
 import argparse
 from contextlib import closing
 
-from pfa_agents.baselines import reports_state
 from pfa_agents.cli.options import ENV_HELP, add_training_options, experiment_of, task_of
 from pfa_agents.cli.running import add_running_options, publish, raise_failures, run_experiments
 from pfa_agents.cli.values import count
-from pfa_agents.representations import REPRESENTATIONS
-from pfa_agents.tasks import Task
+from pfa_agents.training.baselines import reports_state
+from pfa_agents.training.representations import REPRESENTATIONS
+from pfa_agents.training.tasks import Task
 
 USUAL = ("raw", "pca", "sfa", "pfa")
 

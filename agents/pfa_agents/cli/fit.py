@@ -9,14 +9,15 @@ from typing import Literal
 from pfa_agents.cli.inspect import fresh_inspection
 from pfa_agents.cli.options import ENV_HELP, add_fit_options, add_task_options, task_of
 from pfa_agents.cli.values import count, new_file, user_path
-from pfa_agents.exploring import PARTS, explore_in_parallel
-from pfa_agents.representations import exploration_steps
-from pfa_agents.tasks import Task
 from pfa_agents.text import slug
+from pfa_agents.training.exploring import PARTS, explore_in_parallel
+from pfa_agents.training.representations import exploration_steps
+from pfa_agents.training.tasks import Task
 from pfa_gym import FeatureModel, PFAObservationWrapper, SFAObservationWrapper
+from pfa_gym.analysis.parameters import require_known
 from pfa_gym.exploration.policies import DEFAULT_POLICY
 from pfa_gym.exploration.rescue import rescuing
-from pfa_gym.keywords import FitKeywords, require_known
+from pfa_gym.model.keywords import FitKeywords
 
 WRAPPERS = {"pfa": PFAObservationWrapper, "sfa": SFAObservationWrapper}
 

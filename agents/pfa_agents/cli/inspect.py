@@ -7,12 +7,12 @@ import gymnasium as gym
 
 from pfa_agents.cli.options import ENV_HELP, add_task_options, describe, task_of
 from pfa_agents.cli.values import user_path
-from pfa_agents.experiments import EVALUATION_SEED
 from pfa_agents.inspection.overview import Inspection
 from pfa_agents.inspection.trial import trial_steps
-from pfa_agents.tasks import Task
+from pfa_agents.training.experiments import EVALUATION_SEED
+from pfa_agents.training.tasks import Task
 from pfa_gym import Episodes, FeatureModel, explore
-from pfa_gym.space_records import differences
+from pfa_gym.data.space_records import differences
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from pfa_agents.cli.values import count, keyword
-from pfa_agents.experiments import AGENT_SETTINGS, Experiment
 from pfa_agents.extras import require
-from pfa_agents.tasks import DISTRACTOR_KINDS, MIXED, Task
-from pfa_gym.keywords import require_known
+from pfa_agents.training.experiments import AGENT_SETTINGS, Experiment
+from pfa_agents.training.tasks import DISTRACTOR_KINDS, MIXED, Task
+from pfa_gym.analysis.parameters import require_known
 
 ENV_HELP = "a Gymnasium id, or module:Id"
 

@@ -9,7 +9,7 @@ from pfa_agents.cli.values import count, user_path
 from pfa_agents.comparison.engine import compare
 from pfa_agents.comparison.report import Report
 from pfa_agents.comparison.tables import file_stem, table, write_csv
-from pfa_agents.experiments import Experiment, Run
+from pfa_agents.training.experiments import Experiment, Run
 
 
 def add_running_options(parser: argparse.ArgumentParser) -> None:

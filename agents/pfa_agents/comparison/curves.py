@@ -11,8 +11,8 @@ from matplotlib.ticker import EngFormatter
 
 from pfa_agents.comparison.report import MARK, Report
 from pfa_agents.comparison.statistics import interval
-from pfa_agents.experiments import N_ENVS
-from pfa_agents.representations import REPRESENTATIONS
+from pfa_agents.training.experiments import N_ENVS
+from pfa_agents.training.representations import REPRESENTATIONS
 
 POINTS = 150
 # A method keeps its colour, and its variants differ in their dashes.

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from pfa_agents.checks import check_run
-from pfa_agents.cluster import workers
 from pfa_agents.comparison.report import Report
 from pfa_agents.comparison.store import Store
 from pfa_agents.comparison.workers import Failure, Job, outcomes
-from pfa_agents.experiments import Experiment, Run
-from pfa_agents.representations import FITTED
-from pfa_agents.results import Result
+from pfa_agents.training.checks import check_run
+from pfa_agents.training.cluster import workers
+from pfa_agents.training.experiments import Experiment, Run
+from pfa_agents.training.representations import FITTED
+from pfa_agents.training.results import Result
 
 
 def compare(

@@ -6,8 +6,8 @@ import numpy as np
 
 from pfa_agents.comparison.statistics import Estimate
 from pfa_agents.comparison.workers import Failure
-from pfa_agents.experiments import Experiment
-from pfa_agents.results import WINDOW, Result
+from pfa_agents.training.experiments import Experiment
+from pfa_agents.training.results import WINDOW, Result
 
 MARK = 0.9
 

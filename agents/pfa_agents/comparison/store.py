@@ -4,11 +4,11 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from pfa_agents.experiments import Run
-from pfa_agents.results import Result
-from pfa_agents.tasks import as_json
 from pfa_agents.text import slug
-from pfa_gym.storage import replacing
+from pfa_agents.training.experiments import Run
+from pfa_agents.training.results import Result
+from pfa_agents.training.tasks import as_json
+from pfa_gym.data.storage import replacing
 
 
 class Store:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pfa_agents.comparison.report import MARK, Report
 from pfa_agents.comparison.statistics import Estimate
-from pfa_agents.representations import REPRESENTATIONS
 from pfa_agents.text import markdown_table, slug
-from pfa_gym.model import digest
+from pfa_agents.training.representations import REPRESENTATIONS
+from pfa_gym.data.storage import digest
 
 
 def table(report: Report) -> str:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
-from pfa_agents.experiments import Run
-from pfa_agents.representations import prepare
-from pfa_agents.results import Result
+from pfa_agents.training.experiments import Run
+from pfa_agents.training.representations import prepare
+from pfa_agents.training.results import Result
 
 # Stable-Baselines3 draws from global generators, and a Dask worker may have several threads.
 _ONE_RUN_AT_A_TIME = threading.Lock()
@@ -70,7 +70,7 @@ def _work(key: str, job: Job, progress: bool) -> tuple[str, Outcome]:
             inputs = prepare(job.run)
             if inputs.fingerprint == job.unless:
                 return key, None
-            from pfa_agents.training import train_run
+            from pfa_agents.training.runs import train_run
 
             trained = train_run(job.run, inputs, progress)
             trained.env.close()

@@ -8,7 +8,7 @@ from gymnasium import Space, spaces
 
 from pfa_gym import Episodes
 from pfa_gym.analysis.linalg import Array
-from pfa_gym.spaces import AnyArray
+from pfa_gym.data.spaces import AnyArray
 
 
 def require_box(space: Space[Any], controller: str) -> spaces.Box:

@@ -17,16 +17,15 @@ from pfa_agents.control.policy import Controller, State
 from pfa_agents.control.steering import blank_state, steer
 from pfa_gym import Episodes, explore
 from pfa_gym.analysis.linalg import Array, Mask
-from pfa_gym.analysis.parameters import check_whole
+from pfa_gym.analysis.objective import Method
+from pfa_gym.analysis.parameters import check_whole, whole_number
 from pfa_gym.analysis.stages import STAGE_KINDS, Stage, apply_in_chunks, apply_stages
+from pfa_gym.data.layout import GOAL_KEYS, Layout
+from pfa_gym.data.spaces import Flattener
+from pfa_gym.data.stacks import spaces_of
 from pfa_gym.exploration.rescue import rescuing
-from pfa_gym.fitting import Method
-from pfa_gym.images import check_fit_size
-from pfa_gym.keywords import whole_number
-from pfa_gym.layout import GOAL_KEYS, Layout
-from pfa_gym.model import plain
-from pfa_gym.spaces import Flattener
-from pfa_gym.stacks import spaces_of
+from pfa_gym.model.feature_model import plain
+from pfa_gym.model.planning import check_fit_size
 
 _PLACES, _MOST_PLACES = 400, 4000
 _STEPS_PER_PLACE, _LEAST_STEPS_PER_PLACE = 50, 20

@@ -18,15 +18,14 @@ from pfa_agents.control.regulator import Regulator
 from pfa_agents.control.sampler import Sampler
 from pfa_gym import Episodes, FeatureModel, FitSettings, explore
 from pfa_gym.analysis.linalg import Array, Mask
-from pfa_gym.analysis.parameters import check_whole
+from pfa_gym.analysis.objective import Method
+from pfa_gym.analysis.parameters import check_whole, whole_number
+from pfa_gym.data.layout import Layout
+from pfa_gym.data.spaces import Flattener
+from pfa_gym.data.stacks import spaces_of
 from pfa_gym.exploration.rescue import rescuing
-from pfa_gym.fitting import Method
-from pfa_gym.images import check_fit_size
-from pfa_gym.keywords import whole_number
-from pfa_gym.layout import Layout
-from pfa_gym.model import plain
-from pfa_gym.spaces import Flattener
-from pfa_gym.stacks import spaces_of
+from pfa_gym.model.feature_model import plain
+from pfa_gym.model.planning import check_fit_size
 
 _LEAST_STEPS = 1000
 _LONGEST_HORIZON = 10_000

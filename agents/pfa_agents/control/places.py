@@ -9,7 +9,8 @@ import numpy as np
 from pfa_gym import Episodes, FeatureModel, FitSettings
 from pfa_gym.analysis import RadialBasis
 from pfa_gym.analysis.linalg import Array
-from pfa_gym.analysis.moments import LaggedMoments
+from pfa_gym.analysis.moments.lagged import LaggedMoments
+from pfa_gym.analysis.objective import Method
 from pfa_gym.analysis.solvers import (
     check_moves,
     differences,
@@ -18,7 +19,6 @@ from pfa_gym.analysis.solvers import (
     sphering,
 )
 from pfa_gym.analysis.stages import Linear, Stage, apply_in_chunks
-from pfa_gym.fitting import Method
 
 _WIDEST_SENSOR, _NARROWED = 128, 64
 _RAMPS = 8

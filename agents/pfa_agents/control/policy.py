@@ -11,10 +11,10 @@ from gymnasium import Space
 from numpy.typing import ArrayLike
 
 from pfa_agents.control.actions import ActionUnits, require_box
-from pfa_gym import storage
 from pfa_gym.analysis.linalg import Array, Mask
-from pfa_gym.space_records import from_record, to_record
-from pfa_gym.spaces import AnyArray, Flattener
+from pfa_gym.data import storage
+from pfa_gym.data.space_records import from_record, to_record
+from pfa_gym.data.spaces import AnyArray, Flattener
 
 State = tuple[AnyArray, ...]
 """What a controller remembers: arrays with one row for each env."""

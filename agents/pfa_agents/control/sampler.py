@@ -10,7 +10,7 @@ from pfa_agents.control.bearing import small_states
 from pfa_agents.control.experience import Experience, with_ones
 from pfa_agents.control.policy import State
 from pfa_agents.control.regression import held_out_error, least_squares
-from pfa_gym.analysis.bases import Monomials
+from pfa_gym.analysis.expansions.bases import Monomials
 from pfa_gym.analysis.linalg import Array, Mask
 
 _MOST_INPUTS = 6

@@ -10,9 +10,9 @@ from pfa_agents.inspection.readings import readings
 from pfa_gym import Episodes, FeatureModel
 from pfa_gym.analysis.autoregression import Autoregression
 from pfa_gym.analysis.linalg import Array
-from pfa_gym.analysis.moments import actions_per_lag
-from pfa_gym.fitting import OUTPUT_LIMIT, Rollout
-from pfa_gym.fitting.rollouts import hold_out, mapped, moments_of
+from pfa_gym.analysis.moments.lagged import actions_per_lag
+from pfa_gym.data.layout import OUTPUT_LIMIT
+from pfa_gym.data.rollouts import Rollout, hold_out, mapped, moments_of
 
 LEAST_STEPS, MOST_STEPS = 500, 10_000
 TRACED_FEATURES, TRACED_STEPS, HORIZON = 6, 150, 10

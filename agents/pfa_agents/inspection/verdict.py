@@ -8,7 +8,7 @@ from typing import Self
 
 from pfa_agents.inspection.trial import Trial
 from pfa_gym import FeatureModel
-from pfa_gym.images import default_steps
+from pfa_gym.model.planning import default_steps
 
 TOLERATED_LOSS = 0.2
 """The R² that features may lose between the fit's held-out episodes and fresh ones."""

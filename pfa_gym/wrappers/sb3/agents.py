@@ -19,9 +19,9 @@ from stable_baselines3.common.vec_env import (
     unwrap_vec_wrapper,
 )
 
-from pfa_gym.model import FeatureModel
-from pfa_gym.stacks import is_a, kind_of, layers
-from pfa_gym.storage import HEADER, FilePath, replacing
+from pfa_gym.data.stacks import is_a, kind_of, layers
+from pfa_gym.data.storage import HEADER, FilePath, replacing
+from pfa_gym.model.feature_model import FeatureModel
 from pfa_gym.wrappers.agreement import REMEDY
 from pfa_gym.wrappers.sb3.vec_env import VecFeatures, VecPFA, VecSFA
 from pfa_gym.wrappers.single import FeatureWrapper, PFAObservationWrapper, SFAObservationWrapper

@@ -5,8 +5,8 @@ import os
 
 from stable_baselines3.common.callbacks import BaseCallback, EvalCallback
 
-from pfa_gym.keywords import whole_number
-from pfa_gym.storage import FilePath
+from pfa_gym.analysis.parameters import whole_number
+from pfa_gym.data.storage import FilePath
 from pfa_gym.wrappers.sb3.agents import feature_model_of, require_features, save_agent
 
 

@@ -5,12 +5,12 @@ from typing import Any, ClassVar, Unpack
 
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
-from pfa_gym.fitting import Method
-from pfa_gym.keywords import WrapperKeywords
-from pfa_gym.spaces import AnyArray
-from pfa_gym.stream import FeatureStream
+from pfa_gym.analysis.objective import Method
+from pfa_gym.data.spaces import AnyArray
+from pfa_gym.model.stream import FeatureStream
 from pfa_gym.wrappers.agreement import file_claim, withdraw_claim
 from pfa_gym.wrappers.construction import ModelSource, obtain_model
+from pfa_gym.wrappers.keywords import WrapperKeywords
 
 _FINAL = "terminal_observation"
 

@@ -1,0 +1,1 @@
+"""Tasks, their representations, and single training runs."""

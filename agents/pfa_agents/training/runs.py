@@ -1,0 +1,152 @@
+"""Training one Stable-Baselines3 agent on one representation."""
+
+import copy
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium.spaces import Dict, flatdim
+from stable_baselines3 import PPO, SAC
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+from threadpoolctl import threadpool_limits
+from tqdm.auto import tqdm
+
+from pfa_agents.training.checks import check_run
+from pfa_agents.training.evaluation import Evaluation, evaluate, evaluate_random
+from pfa_agents.training.experiments import N_ENVS, OVERTIME_SEED, TRAINING_SEED, Experiment, Run
+from pfa_agents.training.representations import Inputs, prepare
+from pfa_agents.training.results import WINDOW, Result
+from pfa_agents.training.vec_envs import make_vec_env
+from pfa_gym import FeatureModel
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """An agent, the env stack that it was trained on, its features' model if any, and figures."""
+
+    agent: PPO | SAC
+    env: VecNormalize
+    feature_model: FeatureModel | None
+    evaluation: Evaluation
+    result: Result
+
+
+def train(
+    experiment: Experiment, representation: str = "pfa", seed: int = 0, *, progress: bool = True
+) -> Trained:
+    """Do one run of an experiment in this process, storing nothing.
+
+    Examples
+    --------
+    >>> from pfa_agents import Experiment, Task
+    >>> experiment = Experiment(Task("CartPole-v1"), steps=4096, exploration_steps=2000)
+    >>> result = train(experiment, "pfa", progress=False).result
+    >>> result.exploration_steps, result.total_steps
+    (2000, 4048)
+    """
+    run = Run(experiment, representation, seed)
+    check_run(run)
+    return train_run(run, prepare(run, progress), progress)
+
+
+def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
+    """Train on `inputs` for what exploration left of the step budget, and evaluate."""
+    started = time.process_time()
+    experiment = run.experiment
+    steps = experiment.training_steps(experiment.steps, inputs.exploration_steps)
+    env = VecNormalize(
+        make_vec_env(run.task, inputs, N_ENVS), gamma=experiment.agent_settings["gamma"]
+    )
+    episodes = experiment.evaluation_episodes
+    bar = tqdm(desc=str(run), total=steps, unit="step", leave=False, disable=not progress)
+    with _lean_torch(), bar:
+        agent = _make_agent(experiment, env, run.seed)
+        log = _EpisodeLog(inputs.exploration_steps, bar)
+        agent.learn(steps, log)
+
+        env.training = False
+        evaluation = evaluate(
+            lambda rows: agent.predict(rows, deterministic=True)[0], env, episodes, run.seed
+        )
+        if run.mark is not None and not log.has_reached(run.mark):
+            env.training, log.stop_at = True, run.mark
+            bar.total = experiment.training_steps(experiment.raw_limit, inputs.exploration_steps)
+            env.seed(OVERTIME_SEED + run.seed * N_ENVS)
+            agent.set_env(env, force_reset=True)
+            agent.learn(bar.total - steps, log, reset_num_timesteps=False)
+            env.training = False
+
+    random = evaluate_random(env, episodes, run.seed) if run.representation == "state" else None
+    result = Result(
+        final_return=float(evaluation.returns.mean()),
+        success_rate=float(evaluation.successes.mean()) if evaluation.successes.size else None,
+        random_return=float(random.returns.mean()) if random else None,
+        n_features=inputs.n_features or flatdim(env.observation_space),
+        exploration_steps=inputs.exploration_steps,
+        total_steps=inputs.exploration_steps + agent.num_timesteps,
+        episode_ends=log.ends,
+        episode_returns=log.returns,
+        fingerprint=inputs.fingerprint,
+        seconds=round(time.process_time() - started, 1),
+    )
+    return Trained(agent, env, inputs.feature_model, evaluation, result)
+
+
+def _make_agent(experiment: Experiment, env: VecEnv, seed: int) -> PPO | SAC:
+    algorithm = PPO if experiment.algorithm == "ppo" else SAC
+    settings = copy.deepcopy(experiment.agent_settings)
+    # Naming any keyword of the optimiser drops the epsilon that PPO would give it.
+    optimiser = {"fused": True, "eps": 1e-5 if algorithm is PPO else 1e-8}
+    settings["policy_kwargs"] = {"optimizer_kwargs": optimiser, **settings.get("policy_kwargs", {})}
+    policy = "MultiInputPolicy" if isinstance(env.observation_space, Dict) else "MlpPolicy"
+    agent = algorithm(
+        policy, env, seed=TRAINING_SEED + seed * N_ENVS, **{"device": "cpu", **settings}
+    )
+    agent.set_logger(Logger(None, []))
+    return agent
+
+
+@contextmanager
+def _lean_torch() -> Iterator[None]:
+    """Use one thread and skip argument checks: small networks spend their time on overhead."""
+    distribution = torch.distributions.Distribution
+    threads, validate = torch.get_num_threads(), distribution._validate_args
+    torch.set_num_threads(1)
+    distribution.set_default_validate_args(False)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        distribution.set_default_validate_args(validate)
+
+
+class _EpisodeLog(BaseCallback):
+    """Records training episodes, and ends training once their curve reaches `stop_at`."""
+
+    def __init__(self, steps_before: int, bar: "tqdm[Any]") -> None:
+        super().__init__()
+        self.ends: list[int] = []
+        self.returns: list[float] = []
+        self.stop_at: float | None = None
+        self._steps_before, self._bar = steps_before, bar
+        self._best = -np.inf
+
+    def has_reached(self, mark: float) -> bool:
+        return self._best >= mark
+
+    def _on_step(self) -> bool:
+        self._bar.update(N_ENVS)
+        for info in self.locals["infos"]:
+            if "episode" in info:
+                self.ends.append(self._steps_before + self.num_timesteps)
+                self.returns.append(float(f"{info['episode']['r']:.6g}"))
+                if len(self.returns) >= WINDOW:
+                    self._best = max(self._best, sum(self.returns[-WINDOW:]) / WINDOW)
+        return self.stop_at is None or not self.has_reached(self.stop_at)

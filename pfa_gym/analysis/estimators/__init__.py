@@ -1,0 +1,1 @@
+"""PFA, SFA and their variants as scikit-learn estimators."""

@@ -1,0 +1,126 @@
+"""The two ways from episodes to a solution: all at once, or a batch at a time."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from pfa_gym.analysis.estimators.criteria import Criterion
+from pfa_gym.analysis.estimators.series import Series
+from pfa_gym.analysis.estimators.solution import Solution, checked_sphering, solve
+from pfa_gym.analysis.estimators.tally import Tally, peaks
+from pfa_gym.analysis.expansions.bases import Function, Monomials
+from pfa_gym.analysis.expansions.families import Expansion, Polynomial
+from pfa_gym.analysis.expansions.fitting import (
+    MAX_WIDTH,
+    explored_range,
+    extremes,
+    fit_expansion,
+    widest_expansion,
+)
+from pfa_gym.analysis.stages import Bound, Clip, Linear, Stage
+
+_HEADROOM = 1.5
+_BATCH_ROWS = 4096
+
+
+def solve_at_once(
+    criterion: Criterion, expansion: Expansion | Function | None, series: Series
+) -> Solution:
+    """Fit with all the rows at hand. Expanded features stay within 1.5 times their peaks."""
+    series = usable(series, criterion)
+    stages: tuple[Stage, ...] = ()
+    if expansion is not None:
+        linear = criterion.for_reduction()
+        widest = widest_expansion(series.n_rows, linear.order)
+        stages = fit_expansion(series.episodes, expansion, partial(_reduce, linear, series), widest)
+    criterion = criterion.settled(series, stages)
+    series = usable(series, criterion)
+    solution = solve(criterion, Tally.of(series, stages, criterion), series)
+    if expansion is None:
+        return solution
+    limits = _HEADROOM * peaks(series, solution.stages)
+    return replace(solution, stages=(*solution.stages, Bound(-limits, limits)))
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """The episodes seen so far.
+
+    Some are held as rows: short ones until they make a batch worth tallying, and all of them
+    while they are so few that a polynomial would need its input reduced.
+    """
+
+    criterion: Criterion
+    expansion: Expansion | Function | None
+    held: Series = field(default_factory=lambda: Series([]))
+    tally: Tally | None = None
+
+    def obstacle(self, width: int) -> str | None:
+        """Name what keeps input of this width from being streamed, if anything does."""
+        if isinstance(self.expansion, Polynomial):
+            if self.expansion.n_inputs(width, MAX_WIDTH) < width:
+                return f"reducing {width} columns ahead of {self.expansion}"
+        elif isinstance(self.expansion, Expansion):
+            return f"fitting {self.expansion}"
+        return self.criterion.obstacle
+
+    def add(self, series: Series) -> Self:
+        """Return the stream with more episodes in it."""
+        criterion = self.criterion
+        new = series.longer_than(criterion.order * criterion.lag)
+        if not new.episodes:
+            return self
+        series = self.held + new
+        stages = self.tally.stages if self.tally else self._stages(series)
+        if stages is None or (self.tally and series.n_rows < _BATCH_ROWS):
+            return replace(self, held=self.held + new.copy())
+        tally = Tally.of(series, stages, criterion, self.tally)
+        return replace(self, held=Series([]), tally=tally)
+
+    def solve(self) -> Solution:
+        """Fit to everything added."""
+        if self.tally is None:
+            return solve_at_once(self.criterion, self.expansion, self.held)
+        tally = self.tally
+        if self.held.episodes:
+            tally = Tally.of(self.held, tally.stages, self.criterion, tally)
+        solution = solve(self.criterion, tally, self.held)
+        if (inputs := tally.inputs) is None:
+            return solution
+        # Neither bound touches a row that was seen: of N values of variance 1, none exceeds √N.
+        limit = Clip(float(np.sqrt(tally.moments.count())))
+        bounded = explored_range(inputs.low, inputs.high), *solution.stages, limit
+        return replace(solution, stages=bounded)
+
+    def _stages(self, series: Series) -> tuple[Stage, ...] | None:
+        if not isinstance(self.expansion, Polynomial):
+            return (self.expansion,) if isinstance(self.expansion, Function) else ()
+        width = series.episodes[0].shape[1]
+        if self.expansion.width(width) > widest_expansion(series.n_rows, self.criterion.order):
+            return None
+        # Any centre and scale give polynomials of the same span; these keep them well conditioned.
+        low, high = extremes(series.episodes)
+        total = sum(episode.sum(axis=0, dtype=np.float64) for episode in series.episodes)
+        scale = np.diag(1 / np.where(high > low, high - low, 1.0))
+        centred = Linear(np.clip(total / series.n_rows, low, high), scale)
+        return centred, Monomials(int(self.expansion.degree))
+
+
+def usable(series: Series, criterion: Criterion) -> Series:
+    """Return the episodes that are long enough for one prediction; there must be some."""
+    reach = criterion.order * criterion.lag
+    if not (kept := series.longer_than(reach)).episodes:
+        raise ValueError(
+            f"Too few samples: every episode is too short. At order {criterion.order} and lag "
+            f"{criterion.lag}, 1 sample to predict needs {reach} rows before it. Record longer "
+            "episodes, or lower the order or the lag."
+        )
+    return kept
+
+
+def _reduce(criterion: Criterion, series: Series, n: int) -> Stage:
+    tally = Tally.of(series, (), criterion)
+    rank = checked_sphering(criterion, tally).matrix.shape[1]
+    return solve(replace(criterion, n_components=min(n, rank)), tally, series).stages[0]

@@ -1,0 +1,1 @@
+"""Nonlinear expansions of a signal, and their fit."""

@@ -1,0 +1,1 @@
+"""The one accumulator of lagged moments."""

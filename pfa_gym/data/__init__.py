@@ -1,0 +1,1 @@
+"""Spaces, recorded episodes, their table of transitions, and files."""

@@ -1,0 +1,1 @@
+"""How features move: their predictions."""

@@ -1,0 +1,1 @@
+"""The fit from end to end, the frozen model, and its stream of outputs."""

@@ -1,0 +1,1 @@
+"""Which predictable directions an agent gets."""
