@@ -140,13 +140,34 @@ class FeatureModel:
         """Return the features of a batch of observations, as float32 of shape (N, n_features).
 
         The batch is an array, or a dict or tuple of arrays, as a vector env gives it; or flat rows,
-        as `Episodes` holds them. Predictions need history, so only the wrappers give those.
+        as `Episodes` holds them. For predictions, which need history, see `outputs`.
         """
         rows = self.layout.flatten.batch(observations, "in row {row}")
         sensed = (self.layout.sense(chunk).astype(float) for chunk in chunks(rows))
         return np.concatenate(
             [apply_stages(self.stages, each) for each in sensed], dtype=np.float32
         )
+
+    def outputs(self, episodes: Episodes) -> list[AnyArray]:
+        """Return what a wrapper would have emitted: a float32 row for each observation.
+
+        There is one array for each episode, of shape (T + 1, n_outputs + passed-through channels).
+        A goal env's goals are left out, so this is its ``"observation"`` key.
+        """
+        self.check_spaces(episodes.observation_space, episodes.action_space)
+        if not len(episodes):
+            return []
+        rows = np.concatenate(episodes.observations)
+        features = self.transform(rows)
+        resting = self.forecast.resting_action[None]
+        actions = np.concatenate([part for each in episodes.actions for part in (resting, each)])
+        lengths = np.array([len(each) for each in episodes.observations])
+        firsts = np.repeat(lengths.cumsum() - lengths, lengths)[:, None]
+        past = np.maximum(np.arange(len(rows))[:, None] - np.arange(self.forecast.depth), firsts)
+        steps = np.hstack([features, actions])
+        predictions = np.concatenate([self.forecast(steps[each]) for each in chunks(past)])
+        joined = np.hstack([features, predictions, rows[:, self.layout.passed]], dtype=np.float32)
+        return np.split(joined, lengths.cumsum()[:-1])
 
     def check_spaces(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
         """Raise a ValueError that says how an env's spaces differ from this model's."""
