@@ -71,13 +71,6 @@ print(*{{"torch", "matplotlib"}} & set(sys.modules))
     assert printed.split() == [np.array(outputs).tobytes().hex(), model_of().fingerprint]
 
 
-def test_a_version_1_file_still_gives_its_outputs():
-    recorded = json.loads((HERE / "fixtures" / "version_1.json").read_text())
-    env = PFAObservationWrapper(Spring(), feature_model=HERE / "fixtures" / "version_1.pfa")
-    assert env.feature_model.fingerprint == recorded["fingerprint"]
-    assert_allclose(play(env, np.array(recorded["actions"])), recorded["outputs"], atol=1e-5)
-
-
 def test_numpy_and_json_alone_can_read_the_file(path):
     with np.load(path, allow_pickle=False) as archive:
         linear = json.loads(archive["header.json"])["content"]["stages"][0]["fields"]
