@@ -1,11 +1,13 @@
 """A wrapper that buries an env's state among channels that do not matter."""
 
+from functools import cache
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from pfa_envs._calibration import random_rollout
 from pfa_envs._checks import check_amount, check_count
@@ -105,7 +107,8 @@ class AddDistractors(gym.Wrapper[Observation, Any, Any, Any], gym.utils.RecordCo
         states, actions = random_rollout(env, CALIBRATION_STEPS, seed)
         self._mean, self._scale = _mean_and_scale(states)
         rng = np.random.default_rng([seed, 1])
-        q, r = np.linalg.qr(rng.standard_normal((width, width)))
+        with _blas().limit(limits=1):
+            q, r = np.linalg.qr(rng.standard_normal((width, width)))
         self.rotation = q * np.sign(np.diag(r))
         state_rows, white_rows, other_rows = np.split(self.rotation, [n_state, n_state + white])
         self._noise_mixing = np.vstack([sensor_noise * state_rows, white_rows]).astype(np.float32)
@@ -123,7 +126,8 @@ class AddDistractors(gym.Wrapper[Observation, Any, Any, Any], gym.utils.RecordCo
             codes = np.array([self._encode(action) for action in actions], dtype=np.float64)
             self._action_mean, scale = _mean_and_scale(codes)
             gain = rng.standard_normal((len(scale), controlled)) / scale[:, None]
-            gain /= _mean_and_scale(codes @ gain)[1]
+            with _blas().limit(limits=1):
+                gain /= _mean_and_scale(codes @ gain)[1]
             self._gain = gain * self._innovation[self._controlled] * np.sqrt(1 - PROCESS_NOISE**2)
             self._innovation[self._controlled] *= PROCESS_NOISE
 
@@ -151,9 +155,8 @@ class AddDistractors(gym.Wrapper[Observation, Any, Any, Any], gym.utils.RecordCo
         state, reward, terminated, truncated, info = self.env.step(action)
         self._levels = self._decay * self._levels + self._innovations[self._row]
         if self._controlled:
-            self._levels[self._controlled] += (
-                self._encode(action) - self._action_mean
-            ) @ self._gain
+            push = self._encode(action) - self._action_mean
+            self._levels[self._controlled] += _mixed(push, self._gain)
         self._phases += self._frequencies
         info = {"state": np.array(state), **info}
         return self._observe(state), reward, terminated, truncated, info
@@ -161,7 +164,7 @@ class AddDistractors(gym.Wrapper[Observation, Any, Any, Any], gym.utils.RecordCo
     def _observe(self, state: NDArray[Any]) -> Observation:
         standardised = (np.ravel(state) - self._mean) / self._scale
         signal = np.concatenate([standardised, self._levels, np.sin(self._phases)])
-        observation: Observation = signal.dot(self._signal_mixing).astype(np.float32)
+        observation: Observation = _mixed(signal, self._signal_mixing).astype(np.float32)
         observation += self._noise[self._row]
         self._row += 1
         if self._row == NOISE_BLOCK:
@@ -171,7 +174,8 @@ class AddDistractors(gym.Wrapper[Observation, Any, Any, Any], gym.utils.RecordCo
     def _draw_noise(self) -> None:
         normal = self._rng.standard_normal
         noise = normal((NOISE_BLOCK, len(self._noise_mixing)), dtype=np.float32)
-        self._noise = noise @ self._noise_mixing
+        with _blas().limit(limits=1):
+            self._noise = noise @ self._noise_mixing
         self._innovations = normal((NOISE_BLOCK, len(self._decay))) * self._innovation
         self._row = 0
 
@@ -181,6 +185,17 @@ class AddDistractors(gym.Wrapper[Observation, Any, Any, Any], gym.utils.RecordCo
         if isinstance(space, spaces.Box):
             return np.ravel(np.minimum(np.maximum(action, space.low), space.high))
         return np.asarray(spaces.flatten(space, action))
+
+
+@cache
+def _blas() -> Any:
+    """Return the handle that limits BLAS to one thread, since its rounding varies with more."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _mixed(values: NDArray[Any], matrix: NDArray[Any]) -> NDArray[Any]:
+    """Return ``values @ matrix`` without BLAS, which is quicker than limiting it at each step."""
+    return np.asarray(np.einsum("i,ij->j", values, matrix))
 
 
 def _mean_and_scale(rows: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
+from threadpoolctl import threadpool_limits
 
 from pfa_envs import AddDistractors
 
@@ -93,6 +94,15 @@ def test_seed_fixes_the_mixing_and_reset_fixes_the_noise():
     np.testing.assert_array_equal(channels(first, [0] * 99), channels(second, [0] * 99))
     assert not np.allclose(first.reset(seed=1)[0], second.reset(seed=2)[0])
     assert not np.allclose(first.rotation, other.rotation)
+
+
+def test_the_number_of_threads_changes_no_bit():
+    def observations(threads):
+        with threadpool_limits(threads):
+            env = AddDistractors(gym.make("CartPole-v1"), white=401, drifting=99, controlled=5)
+            return [env.rotation[0], env.reset(seed=0)[0], *(env.step(0)[0] for _ in range(5))]
+
+    assert np.array_equal(observations(1), observations(2))
 
 
 def test_calibration_leaves_no_trace():
