@@ -35,6 +35,10 @@ class Stage(ABC):
     def __call__(self, rows: Array) -> Array:
         """Map the rows, leaving them as they are."""
 
+    def idle_within(self) -> tuple[Array | float, Array | float] | None:
+        """Return the bounds between which values pass unchanged, if there are any."""
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class Linear(Stage):
@@ -66,6 +70,34 @@ class Clip(Stage):
     def __call__(self, rows: Array) -> Array:
         return np.minimum(np.maximum(rows, -self.limit), self.limit)
 
+    def idle_within(self) -> tuple[float, float]:
+        return -self.limit, self.limit
+
+
+@dataclass(frozen=True, eq=False)
+class SoftLimit(Stage):
+    """Keep every value within ± ``limit``, and in its order however far out it is.
+
+    Values up to ``knee`` pass unchanged. An excess e becomes ``g / (1 + g / (limit - knee))``,
+    where ``g = knee · log(1 + e / knee)``.
+    """
+
+    kind = "soft_limit"
+    knee: float
+    limit: float
+
+    def __call__(self, rows: Array) -> Array:
+        within = np.minimum(np.maximum(rows, -self.knee), self.knee)
+        if not (excess := rows - within).any():
+            return within
+        grown = self.knee * np.log1p(np.abs(excess) / self.knee)
+        return np.asarray(
+            within + np.copysign(grown / (1 + grown / (self.limit - self.knee)), rows)
+        )
+
+    def idle_within(self) -> tuple[float, float]:
+        return -self.knee, self.knee
+
 
 @dataclass(frozen=True, eq=False)
 class Bound(Stage):
@@ -77,6 +109,29 @@ class Bound(Stage):
 
     def __call__(self, rows: Array) -> Array:
         return np.minimum(np.maximum(rows, self.low), self.high)
+
+    def idle_within(self) -> tuple[Array, Array]:
+        return self.low, self.high
+
+
+@dataclass(frozen=True, eq=False)
+class GlitchGuard(Stage):
+    """Replace a value below its column's ``low``, or above its ``high``, by the ``usual`` one."""
+
+    kind = "glitch_guard"
+    low: Array
+    high: Array
+    usual: Array
+
+    def __call__(self, rows: Array) -> Array:
+        return np.where((rows < self.low) | (rows > self.high), self.usual, rows)
+
+    def idle_within(self) -> tuple[Array, Array]:
+        return self.low, self.high
+
+
+SOFT_LIMIT = SoftLimit(10.0, 30.0)
+"""What an agent's standardised inputs go through last."""
 
 
 def apply_stages(stages: Iterable[Stage], rows: Array) -> Array:
