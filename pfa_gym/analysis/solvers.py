@@ -33,7 +33,8 @@ def check_moves(rank: int) -> None:
     if rank == 0:
         raise ValueError(
             "The data are constant: no column varies by more than rounding. Record a signal that "
-            "changes over time."
+            "changes over time. If they come from exploring an env, its actions moved nothing: "
+            "explore for longer, or with an exploration_policy that gets it going."
         )
 
 

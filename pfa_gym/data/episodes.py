@@ -1,13 +1,14 @@
 """Recorded experience, with the spaces that it came from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from gymnasium import Space
 
+from pfa_gym.analysis.columns import names_of
 from pfa_gym.data import storage
 from pfa_gym.data.rollouts import Rollout
 from pfa_gym.data.space_records import from_record, to_record
@@ -31,12 +32,16 @@ class Episodes:
         Of a single env.
     env_name : str or None
         The env's id, or its class if it has none.
+    channel_names, action_names : tuple of str, or None
+        A name for each column of the flat observations and actions, if they were given any.
     """
 
     rollouts: tuple[Rollout, ...]
     observation_space: Space[Any]
     action_space: Space[Any]
     env_name: str | None = None
+    channel_names: tuple[str, ...] | None = None
+    action_names: tuple[str, ...] | None = None
 
     @classmethod
     def from_arrays(
@@ -48,14 +53,16 @@ class Episodes:
         *,
         observation_space: Space[Any],
         action_space: Space[Any],
+        channel_names: Sequence[str] | None = None,
     ) -> Self:
         """Build episodes from your own recordings. Each argument has one entry per episode.
 
         Parameters
         ----------
         observations : sequence
-            An episode's T + 1 observations: an array, a list, or a dict of arrays. If there are
-            only T, its last action and reward lead nowhere and are left out.
+            An episode's T + 1 observations: an array, a list, a DataFrame or a dict of arrays. If
+            there are only T, its last step has no known result and is left out. If that step ended
+            the episode in a terminal state, the step before takes over its reward and that end.
         actions : sequence
             An episode's T actions as the env takes them; action t follows observation t.
         rewards : sequence, optional
@@ -63,6 +70,8 @@ class Episodes:
         terminations : sequence of bool, optional
             Whether each episode ended in a terminal state, as opposed to being cut off.
         observation_space, action_space : gymnasium.Space
+        channel_names : sequence of str, optional
+            The default is a DataFrame's column names. DataFrames are matched by name.
         """
         given = {"actions": actions, "rewards": rewards, "terminations": terminations}
         for name, values in given.items():
@@ -71,7 +80,8 @@ class Episodes:
                     f"observations lists {len(observations):,} episodes and {name} "
                     f"{len(values):,}. Give one entry per episode, as in observations=[array]."
                 )
-        see, act = Flattener(observation_space, "observation"), Flattener(action_space, "action")
+        see = _flattener(observation_space, "observation", observations, channel_names)
+        act = _flattener(action_space, "action", actions)
         low, high = act.bounds()
         rollouts = []
         for index in range(len(observations)):
@@ -87,9 +97,9 @@ class Episodes:
                 step = np.argmin(np.isfinite(earned))
                 raise ValueError(f"The reward at step {step} of episode {index} is not finite.")
             ended = terminations is not None and bool(np.any(terminations[index]))
-            if (steps := len(seen) - 1) > 0:
-                rollouts.append(Rollout(seen, done[:steps], earned.ravel()[:steps], ended))
-        return cls(tuple(rollouts), observation_space, action_space)
+            if len(seen) > 1:
+                rollouts.append(rollout_of(seen, done, earned.ravel(), ended))
+        return cls(tuple(rollouts), observation_space, action_space, None, see.names, act.names)
 
     @property
     def observations(self) -> list[AnyArray]:
@@ -125,8 +135,13 @@ class Episodes:
             # Equal Dicts may order their keys, and so their columns, differently.
             if ours != theirs or repr(ours) != repr(theirs):
                 raise ValueError(f"These episodes differ in {name}: {ours} and {theirs}.")
-        joined = self.rollouts + other.rollouts
-        return Episodes(joined, self.observation_space, self.action_space, self.env_name)
+        names = {}
+        for name in ("channel_names", "action_names"):
+            ours, theirs = getattr(self, name), getattr(other, name)
+            if ours and theirs and ours != theirs:
+                raise ValueError(f"These episodes differ in {name}: {ours} and {theirs}.")
+            names[name] = ours or theirs
+        return replace(self, rollouts=self.rollouts + other.rollouts, **names)
 
     def __repr__(self) -> str:
         source = f" of {self.env_name}" if self.env_name else ""
@@ -140,6 +155,8 @@ class Episodes:
             "observation_space": to_record(self.observation_space),
             "action_space": to_record(self.action_space),
             "env_name": self.env_name,
+            "channel_names": self.channel_names,
+            "action_names": self.action_names,
             "lengths": np.array([len(rollout) for rollout in self.rollouts]),
             "terminations": np.array(self.terminations),
             "observations": np.concatenate(self.observations),
@@ -159,9 +176,10 @@ class Episodes:
         spaces = from_record(content["observation_space"]), from_record(content["action_space"])
         ends = [0, *np.cumsum(content["lengths"])]
         seen, done, earned = (content[key] for key in ("observations", "actions", "rewards"))
-        d, a = (Flattener(space, "value").width for space in spaces)
+        see = Flattener(spaces[0], "observation", content.get("channel_names"))
+        act = Flattener(spaces[1], "action", content.get("action_names"))
         steps = ends[-1]
-        expected = (steps + len(ends) - 1, d), (steps, a), (steps,)
+        expected = (steps + len(ends) - 1, see.width), (steps, act.width), (steps,)
         if (seen.shape, done.shape, earned.shape) != expected or min(content["lengths"]) < 1:
             raise ValueError("its arrays do not match its spaces and its episodes' lengths")
         rollouts = tuple(
@@ -170,7 +188,29 @@ class Episodes:
                 zip(pairwise(ends), content["terminations"].tolist(), strict=True)
             )
         )
-        return cls(rollouts, *spaces, content["env_name"])
+        return cls(rollouts, *spaces, content["env_name"], see.names, act.names)
+
+
+def rollout_of(seen: AnyArray, actions: AnyArray, rewards: AnyArray, terminated: bool) -> Rollout:
+    """Return an episode of T actions and rewards, whose last observation may be missing.
+
+    Its last step is then left out. A terminal step's reward may be the only sign of what matters,
+    so it is added to the step before, which now ends the episode. No observation is made up.
+    """
+    steps = len(seen) - 1
+    if terminated and len(rewards) > steps:
+        rewards = np.append(rewards[: steps - 1], rewards[steps - 1 :].sum())
+    return Rollout(seen, actions[:steps], rewards[:steps], terminated)
+
+
+def _flattener(
+    space: Space[Any], name: str, episodes: Sequence[Any], names: Sequence[str] | None = None
+) -> Flattener:
+    """Return a space's flattener, with the given names or else those of the first DataFrame."""
+    plain = Flattener(space, name, names)
+    if names is None and plain.is_array and len(episodes):
+        return Flattener(space, name, names_of(next(iter(episodes))))
+    return plain
 
 
 def _rows(flatten: Flattener, values: Any, episode: int) -> AnyArray:
@@ -180,10 +220,11 @@ def _rows(flatten: Flattener, values: Any, episode: int) -> AnyArray:
             f"Episode {episode} is one number. Give a list with one array per episode."
         )
     rows = flatten.batch(values, f"at step {{row}} of episode {episode}")
-    narrow = rows.astype(flatten.dtype)
-    if flatten.dtype.kind != "f" and (narrow != rows).any():
+    narrow = flatten.narrowed(rows)
+    if flatten.dtype.kind != "f" and narrow.dtype != flatten.dtype:
         raise ValueError(
-            f"Episode {episode} has the {flatten.name} value {rows[narrow != rows][0]}, which its "
+            f"Episode {episode} has the {flatten.name} value "
+            f"{rows[rows.astype(flatten.dtype) != rows][0]}, which its "
             f"space's {flatten.dtype} cannot hold. Give values as the env does."
         )
     return narrow

@@ -1,5 +1,6 @@
 """Which channels of an observation become features, and which are handed on."""
 
+import reprlib
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
@@ -13,6 +14,7 @@ OUTPUT_LIMIT = 30.0
 """Features and predictions are clipped to ± this many of exploration's standard deviations."""
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
+MASK_KEY = "action_mask"
 
 Passthrough = int | str | Iterable[int | str] | None
 
@@ -39,6 +41,14 @@ class FeatureSpace(spaces.Box):
 class Layout:
     """An observation space, split into sensed channels, passed-through channels and goals.
 
+    Parameters
+    ----------
+    space : gymnasium.Space
+    passthrough : channel numbers, channel names or Dict keys, optional
+    channel_names : sequence of str, optional
+    pass_mask : bool
+        Whether a Dict's ``"action_mask"`` is passed through without being named, after the rest.
+
     Attributes
     ----------
     sensed, passed : ndarray of int
@@ -49,14 +59,23 @@ class Layout:
         A goal env's two goal spaces. Goals keep their keys, and features never read them.
     """
 
-    def __init__(self, space: Space[Any], passthrough: Passthrough = None) -> None:
-        self.flatten = Flattener(space, "observation")
+    def __init__(
+        self,
+        space: Space[Any],
+        passthrough: Passthrough = None,
+        channel_names: Iterable[str] | None = None,
+        *,
+        pass_mask: bool = False,
+    ) -> None:
+        self.flatten = Flattener(space, "observation", channel_names)
         self._keys = dict(space.spaces) if isinstance(space, spaces.Dict) else {}
         is_goal_env = set(GOAL_KEYS) < set(self._keys)
         self.goals = {key: self._keys[key] for key in GOAL_KEYS if is_goal_env}
 
         if isinstance(passthrough, str) or not isinstance(passthrough, Iterable):
             passthrough = () if passthrough is None else (passthrough,)
+        if pass_mask and MASK_KEY in self._keys and len(self._keys) > 1:
+            passthrough = [*passthrough, MASK_KEY]
         goal_columns = {column for key in self.goals for column in self._columns(key)}
         named = dict.fromkeys(column for each in passthrough for column in self._columns(each))
         self.passed = np.array([column for column in named if column not in goal_columns], int)
@@ -88,7 +107,7 @@ class Layout:
         """Return the outputs, in a Dict with copies of the observation's goals if it has any."""
         if not self.goals:
             return outputs
-        goals = {key: np.array(observation[key], space.dtype) for key, space in self.goals.items()}
+        goals = {key: _copied(observation[key], space) for key, space in self.goals.items()}
         return goals | {"observation": outputs}
 
     def _columns(self, name: object) -> list[int]:
@@ -96,6 +115,8 @@ class Layout:
         if isinstance(name, str) and name in self._keys:
             runs = [part.columns for part in self.flatten.parts if part.path[0] == name]
             return [column for run in runs for column in range(run.start, run.stop)]
+        if isinstance(name, str) and name in (labels := self.flatten.labels()):
+            return [labels.index(name)]
         if (
             isinstance(name, Integral)
             and not isinstance(name, bool)
@@ -103,6 +124,17 @@ class Layout:
         ):
             return [int(name) % width]
         keys = f" or keys among {list(self._keys)}" if self._keys else ""
+        if self.flatten.names:
+            keys += f" or names among {reprlib.repr(self.flatten.names)}"
         raise ValueError(
             f"passthrough takes channel numbers from 0 to {width - 1}{keys}, not {name!r}."
         )
+
+
+def _copied(value: Any, space: Space[Any]) -> Any:
+    """Copy a value, or a batch of them, as arrays of its space's dtypes."""
+    if isinstance(space, spaces.Dict):
+        return {key: _copied(value[key], part) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(map(_copied, value, space.spaces))
+    return np.array(value, space.dtype)

@@ -1,5 +1,6 @@
 """Spaces as plain data for a file, and what differs between two of them."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,25 @@ from gymnasium import Space, spaces
 
 from pfa_gym.data.spaces import leaves, subscripts
 
+_OPTIONAL = ("dtype", "listed", "assumed")
+"""Keys that a record holds only where they are needed, so that older fingerprints stay valid."""
+
+
+class AssumedBox(spaces.Box):
+    """Stands in for a space that a recording does not state: only its width is known.
+
+    A model that was fitted with it suits any env whose values are that many numbers. A width of
+    zero says that no actions were recorded, and suits every action space.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__(-np.inf, np.inf, (width,), np.float64)
+
 
 def to_record(space: Any) -> dict[str, Any]:
     """Describe a space by JSON values and arrays."""
+    if isinstance(space, AssumedBox):
+        return {"kind": "Box", "low": space.low, "high": space.high, "assumed": True}
     if isinstance(space, spaces.Dict):
         return {"kind": "Dict", "parts": [[key, to_record(part)] for key, part in space.items()]}
     if isinstance(space, spaces.Tuple):
@@ -17,10 +34,12 @@ def to_record(space: Any) -> dict[str, Any]:
     if isinstance(space, spaces.Box):
         return {"kind": "Box", "low": space.low, "high": space.high}
     if isinstance(space, spaces.Discrete):
-        return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)}
+        dtype = {} if space.dtype == np.int64 else {"dtype": str(space.dtype)}
+        return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)} | dtype
     if isinstance(space, spaces.MultiDiscrete):
         return {"kind": "MultiDiscrete", "n": space.nvec, "start": space.start}
-    return {"kind": "MultiBinary", "shape": list(space.shape)}
+    listed = {"listed": True} if space.n == (space.shape[0],) else {}  # [3] is unequal to 3
+    return {"kind": "MultiBinary", "shape": list(space.shape)} | listed
 
 
 def from_record(record: dict[str, Any]) -> Space[Any]:
@@ -30,14 +49,18 @@ def from_record(record: dict[str, Any]) -> Space[Any]:
             return spaces.Dict([(key, from_record(part)) for key, part in parts])
         case {"kind": "Tuple", "parts": parts}:
             return spaces.Tuple([from_record(part) for part in parts])
+        case {"kind": "Box", "low": low, "assumed": True}:
+            return AssumedBox(len(low))
         case {"kind": "Box", "low": low, "high": high}:
             return spaces.Box(low, high, low.shape, low.dtype)
+        case {"kind": "Discrete", "n": n, "start": start, "dtype": dtype}:
+            return spaces.Discrete(n, start=start, dtype=dtype)
         case {"kind": "Discrete", "n": n, "start": start}:
             return spaces.Discrete(n, start=start)
         case {"kind": "MultiDiscrete", "n": n, "start": start}:
             return spaces.MultiDiscrete(n, n.dtype, start=start)
         case {"kind": "MultiBinary", "shape": shape}:
-            return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
+            return spaces.MultiBinary(shape if len(shape) > 1 or "listed" in record else shape[0])
     raise ValueError(f"it holds a space of the unknown kind {record['kind']!r}")
 
 
@@ -49,6 +72,11 @@ def differences(fitted: Space[Any], given: Space[Any], name: str) -> list[str]:
     >>> differences(spaces.Box(-1, 1, (4,)), spaces.Box(-1, 1, (3,)), "observation")
     ['observation: its shape is (4,) in the model and (3,) in the env']
     """
+    if isinstance(fitted, AssumedBox):
+        (width,) = fitted.shape
+        if not width or (given.shape is not None and prod(given.shape) == width):
+            return []
+        return [f"{name}: the recording had {width:,} columns, and the env's space is {given}"]
     ours, theirs = dict(leaves(fitted)), dict(leaves(given))
     found = []
     for path in ours | theirs:
@@ -63,7 +91,7 @@ def differences(fitted: Space[Any], given: Space[Any], name: str) -> list[str]:
 
 
 def _traits(space: Space[Any]) -> dict[str, Any]:
-    record = to_record(space)
+    record = {key: value for key, value in to_record(space).items() if key not in _OPTIONAL}
     dtype = {"dtype": str(space.dtype)} if isinstance(space, spaces.Box) else {}
     return {"kind": record["kind"], "shape": str(space.shape)} | dtype | record
 

@@ -1,6 +1,8 @@
 """Gymnasium spaces as rows of numbers."""
 
-from collections.abc import Iterator, Mapping
+import reprlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from math import prod
@@ -10,6 +12,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
+
+from pfa_gym.analysis.columns import in_order
 
 AnyArray = NDArray[Any]
 KeyPath = tuple[str | int, ...]
@@ -85,6 +89,8 @@ class Flattener:
     space : gymnasium.Space
     name : str
         What errors call a value, such as ``"observation"``.
+    names : sequence of str, optional
+        A name for each column. A DataFrame's columns are then matched to these.
 
     Examples
     --------
@@ -92,7 +98,7 @@ class Flattener:
     array([[5., 0., 1., 0.]], dtype=float32)
     """
 
-    def __init__(self, space: Space[Any], name: str) -> None:
+    def __init__(self, space: Space[Any], name: str, names: Iterable[str] | None = None) -> None:
         self.space = space
         self.name = name
         self.parts: list[Part] = []
@@ -104,12 +110,25 @@ class Flattener:
         self.dtype = np.result_type(np.uint8, *numbers)
         self.is_array = [(part.path, part.firsts is None) for part in self.parts] == [((), True)]
         self._flat_shapes = {(self.width,), *[space.shape] * self.is_array}
+        self.names = None if names is None else _checked_names(names, self.width, name)
 
     def __call__(self, value: Any, n: int = 1, dtype: Any = None) -> AnyArray:
         """Return one value, or a batch of ``n``, as new rows of shape (n, width)."""
         rows = np.empty((n, self.width), dtype or self.dtype)
         self.write(value, rows)
         return rows
+
+    def exact(self, value: Any) -> AnyArray:
+        """Return one value as a new row, unchanged even if its space's dtype cannot hold it."""
+        if type(value) is np.ndarray and value.dtype == self.dtype:
+            return self(value)
+        return self.narrowed(self(value, dtype=float))
+
+    def narrowed(self, rows: AnyArray) -> AnyArray:
+        """Return a copy of the rows, in the space's dtype if that changes no value."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            narrow = rows.astype(self.dtype)
+        return narrow if (narrow == rows).all() else rows.copy()
 
     def write(self, value: Any, rows: AnyArray) -> None:
         """Write one value, or a batch, into ``rows``."""
@@ -121,6 +140,8 @@ class Flattener:
 
         They come as a vector env batches them, as a list of single values, or already flat.
         """
+        if self.names and hasattr(values, "columns"):
+            values = np.asarray(in_order(values, self.names, f"The {self.name}s"), float)
         if isinstance(values, np.ndarray) and values.shape[1:] in self._flat_shapes:
             rows = values.reshape(len(values), self.width)
         elif isinstance(values, list) and values and isinstance(values[0], Mapping | tuple):
@@ -146,7 +167,9 @@ class Flattener:
         return low, high
 
     def channel(self, column: int) -> str:
-        """Name a column by its number and, where that says more, by its place in the space."""
+        """Name a column by its number and, where that says more, by its name or its place."""
+        if self.names:
+            return f"channel {column} ({self.names[column]!r})"
         part = next(part for part in self.parts if column < part.columns.stop)
         shape = part.space.shape or ()
         place = subscripts(part.path)
@@ -154,14 +177,38 @@ class Flattener:
             place += str([int(i) for i in np.unravel_index(column - part.columns.start, shape)])
         return f"channel {column}" + (f" ({self.name}{place})" if place else "")
 
+    def labels(self) -> list[str]:
+        """Return each column's name: as given, else from Dict keys, as in ``arm.speed[2]``."""
+        if self.names:
+            return list(self.names)
+        labels: list[str] = []
+        for part in self.parts:
+            key, size = ".".join(map(str, part.path)), part.columns.stop - part.columns.start
+            indexed = (f"{key}[{i}]" if key else str(i) for i in range(size))
+            labels += [key] if key and size == 1 else indexed
+        return labels
+
     def require_finite(self, rows: AnyArray, where: str) -> None:
         """Raise if a value is NaN or infinite. ``where`` may hold ``{row}``."""
         for row, column in np.argwhere(~np.isfinite(rows))[:1]:
             raise ValueError(
                 f"The {self.name} {where.format(row=row)} is not finite: {self.channel(column)} "
-                f"is {rows[row, column]}. Mend its source, or replace such values beforehand, "
-                "for instance with numpy.nan_to_num."
+                f"is {rows[row, column]}. Mend its source, or replace such values beforehand by "
+                "ones within the sensor's range, as numpy.clip(values, low, high) does with "
+                "infinite ones. A huge stand-in would drown out the real readings."
             )
+
+
+def _checked_names(names: Iterable[str], width: int, what: str) -> tuple[str, ...]:
+    listed = (names,) if isinstance(names, str) else tuple(names)
+    if len(listed) != width or not all(isinstance(name, str) for name in listed):
+        raise ValueError(
+            f"The flat {what} has {width:,} channels, so it takes {width:,} names, each a string. "
+            f"Got {len(listed):,}: {reprlib.repr(listed)}."
+        )
+    if repeated := [name for name, count in Counter(listed).items() if count > 1]:
+        raise ValueError(f"Two channels are named {repeated[0]!r}. Give each its own name.")
+    return tuple(map(str, listed))
 
 
 def _part(path: KeyPath, space: Any, start: int) -> Part:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
+import numpy as np
 from gymnasium import Env, Space, Wrapper
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv, VectorWrapper
 
 Kind = Literal["Env", "VectorEnv", "VecEnv"]
 
@@ -75,3 +76,22 @@ def autoreset_mode(env: VectorEnv) -> AutoresetMode:
     # Sync and async envs write their mode into metadata that all envs of a class may share.
     stated = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
     return AutoresetMode(getattr(env.unwrapped, "autoreset_mode", stated))
+
+
+def keeps_autoresets(env: VectorEnv) -> bool:
+    """Return whether a sub-env that has ended resets on its next step even after ``reset()``.
+
+    The workers of an ``AsyncVectorEnv`` without shared memory do so, as of Gymnasium 1.4.
+    """
+    base = env.unwrapped
+    unshared = isinstance(base, AsyncVectorEnv) and not base.shared_memory
+    return unshared and autoreset_mode(env) is AutoresetMode.NEXT_STEP
+
+
+def finish_autoresets(env: VectorEnv, ended: Any) -> None:
+    """Before a ``reset()``, use up the autoresets that would outlast it in the rows ``ended``."""
+    if keeps_autoresets(env):
+        base: Any = env.unwrapped
+        for row in np.flatnonzero(ended):
+            base.parent_pipes[row].send(("step", None))  # The worker ignores this action.
+            base.parent_pipes[row].recv()

@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
+import re
 import secrets
+import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -26,6 +28,7 @@ SIZE_LIMITS = {
 """The most bytes that each kind of file may unpack to."""
 HEADER = "header.json"
 _HEADER_LIMIT = 2**24
+_MEMBER = re.compile(r"header\.json|\d+\.npy")
 
 FilePath = str | os.PathLike[str]
 T = TypeVar("T")
@@ -45,6 +48,8 @@ def replacing(path: FilePath) -> Iterator[IO[bytes]]:
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         with partial.open("x+b") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -112,7 +117,9 @@ def read(source: FilePath | IO[bytes], kind: str, build: Callable[[dict[str, Any
 
 
 def _content(archive: zipfile.ZipFile, kind: str) -> Any:
-    sizes = {member.filename: member.file_size for member in archive.infolist()}
+    # An agent's own members lie beside ours. They are never unpacked here, whatever their size.
+    ours = (each for each in archive.infolist() if _MEMBER.fullmatch(each.filename))
+    sizes = {member.filename: member.file_size for member in ours}
     _check_size(sum(sizes.values()), kind)
     if sizes.get(HEADER, 0) > _HEADER_LIMIT:
         raise ValueError(f"its header is too large, and the limit is {_HEADER_LIMIT:,} bytes")

@@ -1,43 +1,75 @@
 """Step any kind of env as a list of single ones."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode
+from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from pfa_gym.data.stacks import autoreset_mode, kind_of, spaces_of
+from pfa_gym.data.layout import MASK_KEY
+from pfa_gym.data.spaces import AnyArray
+from pfa_gym.data.stacks import (
+    autoreset_mode,
+    finish_autoresets,
+    keeps_autoresets,
+    kind_of,
+    spaces_of,
+)
+from pfa_gym.exploration.masks import ActionMasks
+
+Info = dict[str, Any]
 
 
-class Outcome(NamedTuple):
-    """What one step did to one env.
+class View(NamedTuple):
+    """What there is to act on in one env. The next step may overwrite the observation.
 
-    ``observation`` is what the action led to, and None if the action was ignored or the result is
-    unknown. ``restart`` is the first observation of a new episode, if one has begun.
+    ``first`` says that an episode begins. ``mask`` marks the legal actions, if the env tells.
     """
 
     observation: Any
+    info: Info
+    first: bool
+    mask: AnyArray | None
+
+
+class Step(NamedTuple):
+    """What an action did in the sub-env ``row``. The observation is None if the env withheld it."""
+
+    row: int
+    observation: Any
     reward: Any
-    terminated: Any
-    restart: Any
+    terminated: bool
+    ended: bool
+    info: Info
 
 
 class Driver(ABC):
     """An env that is reset and stepped with lists, and restarts its finished episodes."""
 
+    may_ignore_first_step = False
+
     def __init__(self, env: Any) -> None:
         self.env = env
         self.observation_space, self.action_space = spaces_of(env)
+        self._masks = ActionMasks(env)
+        self._latest: list[tuple[Any, Info, bool]] = []
+        """Each env's observation and info, and whether they begin an episode."""
 
     @abstractmethod
-    def reset(self, seed: int) -> list[Any]:
+    def reset(self, seed: int) -> None:
         """Start an episode in every env."""
 
     @abstractmethod
-    def step(self, actions: list[Any]) -> list[Outcome]:
-        """Take one action in every env."""
+    def step(self, actions: Sequence[Any]) -> list[Step]:
+        """Give every env an action, and return the steps of those that took it."""
+
+    def views(self) -> list[View]:
+        """Return what each env's next action is to be chosen on."""
+        masks = self._masks(self._latest)
+        return [View(*latest, mask) for latest, mask in zip(self._latest, masks, strict=True)]
 
 
 def driver_for(env: Any) -> Driver:
@@ -48,14 +80,20 @@ def driver_for(env: Any) -> Driver:
 
 
 class _Single(Driver):
-    def reset(self, seed: int) -> list[Any]:
-        return [self.env.reset(seed=seed)[0]]
+    _ended = False
 
-    def step(self, actions: list[Any]) -> list[Outcome]:
-        observation, reward, terminated, truncated, _ = self.env.step(actions[0])
-        if terminated or truncated:
-            return [Outcome(deepcopy(observation), reward, terminated, self.env.reset()[0])]
-        return [Outcome(observation, reward, False, None)]
+    def reset(self, seed: int | None) -> None:
+        self._latest, self._ended = [(*self.env.reset(seed=seed), True)], False
+
+    def views(self) -> list[View]:
+        if self._ended:  # Only now, so that the last state can still be read and drawn.
+            self.reset(None)
+        return super().views()
+
+    def step(self, actions: Sequence[Any]) -> list[Step]:
+        observation, reward, terminated, truncated, info = self.env.step(actions[0])
+        self._latest, self._ended = [(observation, info, False)], bool(terminated or truncated)
+        return [Step(0, observation, reward, bool(terminated), self._ended, info)]
 
 
 class _Batched(Driver):
@@ -66,62 +104,73 @@ class _Batched(Driver):
     def _split(self, observations: Any) -> list[Any]:
         return list(iterate(self._batch_space, observations))
 
-    def _join(self, actions: list[Any]) -> Any:
+    def _join(self, actions: Sequence[Any]) -> Any:
         batch: Any = create_empty_array(self.action_space, len(actions))
         return concatenate(self.action_space, actions, batch)
 
 
 class _Vec(_Batched):
-    def reset(self, seed: int) -> list[Any]:
+    def reset(self, seed: int) -> None:
         self.env.seed(seed)
-        return self._split(self.env.reset())
-
-    def step(self, actions: list[Any]) -> list[Outcome]:
-        observations, rewards, dones, infos = self.env.step(self._join(actions))
-        return [
-            Outcome(
-                info.get("terminal_observation"), reward, not info.get("TimeLimit.truncated"), seen
-            )
-            if done
-            else Outcome(seen, reward, False, None)
-            for seen, reward, done, info in zip(
-                self._split(observations), rewards, dones, infos, strict=True
-            )
+        observations = self._split(self.env.reset())
+        self._latest = [
+            (seen, self._reset_info(row), True) for row, seen in enumerate(observations)
         ]
+
+    def step(self, actions: Sequence[Any]) -> list[Step]:
+        observations, rewards, dones, infos = self.env.step(self._join(actions))
+        steps = []
+        for row, seen in enumerate(self._split(observations)):
+            done, info = bool(dones[row]), infos[row]
+            self._latest[row] = seen, self._reset_info(row) if done else info, done
+            reached = info.get("terminal_observation") if done else seen
+            terminated = done and not info.get("TimeLimit.truncated")
+            steps.append(Step(row, reached, rewards[row], terminated, done, info))
+        return steps
+
+    def _reset_info(self, row: int) -> Info:
+        return dict(self.env.unwrapped.reset_infos[row])
 
 
 class _Vector(_Batched):
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self._mode = autoreset_mode(env)
-        self._done = np.zeros(env.num_envs, bool)
-        self._actions: list[Any] = []
+        self._ended = np.zeros(env.num_envs, bool)
+        self.may_ignore_first_step = keeps_autoresets(env)
 
-    def reset(self, seed: int) -> list[Any]:
-        base = self.env.unwrapped
-        if isinstance(base, AsyncVectorEnv) and not base.shared_memory:
-            # Its workers keep a pending autoreset across reset(), so step until none is pending.
-            for _ in range(100):
-                if self._mode is AutoresetMode.NEXT_STEP and self._done.any():
-                    self.step(self._actions)
-        self._done[:] = False
-        return self._split(self.env.reset(seed=seed)[0])
+    def reset(self, seed: int) -> None:
+        finish_autoresets(self.env, self._ended)
+        self._ended[:] = False
+        self._latest = self._rows(*self.env.reset(seed=seed), ~self._ended)
 
-    def step(self, actions: list[Any]) -> list[Outcome]:
+    def step(self, actions: Sequence[Any]) -> list[Step]:
         observations, rewards, terminated, truncated, info = self.env.step(self._join(actions))
-        self._actions = list(actions)
-        was_done, self._done = self._done, np.logical_or(terminated, truncated)
-        reached = self._split(observations)
-        restarts = [None] * len(reached)
-        if self._mode is AutoresetMode.NEXT_STEP:
-            for row in np.flatnonzero(was_done):
-                reached[row], restarts[row] = None, reached[row]
-        elif self._mode is AutoresetMode.SAME_STEP:
-            for row in np.flatnonzero(self._done):
-                reached[row], restarts[row] = info["final_obs"][row], reached[row]
-        elif self._done.any():
-            reached = deepcopy(reached)
-            fresh = self._split(self.env.reset(options={"reset_mask": self._done.copy()})[0])
-            for row in np.flatnonzero(self._done):
-                restarts[row] = fresh[row]
-        return list(map(Outcome, reached, rewards, terminated, restarts))
+        ended = np.logical_or(terminated, truncated)
+        ignored = self._ended & (self._mode is AutoresetMode.NEXT_STEP)
+        restarted = ended if self._mode is AutoresetMode.SAME_STEP else ignored
+        self._latest, self._ended = self._rows(observations, info, restarted), ended
+        steps = []
+        for row in np.flatnonzero(~ignored).tolist():
+            seen, told, _ = self._latest[row]
+            if restarted[row]:
+                seen, told = info["final_obs"][row], _info_of(info.get("final_info", {}), row)
+            steps.append(Step(row, seen, rewards[row], bool(terminated[row]), ended[row], told))
+        if self._mode is AutoresetMode.DISABLED and ended.any():
+            steps, running = deepcopy((steps, self._latest))
+            fresh = self._rows(*self.env.reset(options={"reset_mask": ended.copy()}), ended)
+            self._latest = [new if new[2] else old for new, old in zip(fresh, running, strict=True)]
+        return steps
+
+    def _rows(self, observations: Any, info: Info, first: AnyArray) -> list[tuple[Any, Info, bool]]:
+        rows = enumerate(self._split(observations))
+        return [(seen, _info_of(info, row), bool(first[row])) for row, seen in rows]
+
+
+def _info_of(info: Info, row: int) -> Info:
+    """Return one env's entries of a vector env's info: those that ``_key`` marks, and the mask."""
+    return {
+        key: _info_of(value, row) if isinstance(value, dict) else value[row]
+        for key, value in info.items()
+        if (info[f"_{key}"][row] if f"_{key}" in info else key == MASK_KEY)
+    }

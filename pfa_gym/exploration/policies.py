@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from inspect import signature
 from itertools import chain, count
 from typing import Any, Protocol
 
@@ -11,6 +12,7 @@ from gymnasium import Space, spaces
 from scipy.special import log_ndtr, ndtr
 
 from pfa_gym.data.spaces import AnyArray
+from pfa_gym.exploration.masks import made_legal
 
 CORRELATIONS = {"uniform": (0.0,), "correlated": (0.9,), "mixed": (0.0, 0.9)}
 """For each named policy, the step-to-step correlations of which an episode draws one."""
@@ -19,6 +21,8 @@ DEFAULT_POLICY = "mixed"
 _STRETCH = 200
 """Actions are drawn this many at a time. A longer episode draws its correlation anew."""
 _UNBOUNDED = 1e18
+_NOISE_STEPS = 16
+"""How long a gSDE agent keeps its noise, unless it has an ``sde_sample_freq``."""
 
 
 class Agent(Protocol):
@@ -34,9 +38,9 @@ class Agent(Protocol):
         """Return an action and the next recurrent state."""
 
 
-Actor = Callable[[Any], Any]
-"""One episode's map from an observation to an action."""
-ExplorationPolicy = str | Actor | Agent
+Actor = Callable[[Any, AnyArray | None], Any]
+"""One episode's map from an observation, and the mask of legal actions, to an action."""
+ExplorationPolicy = str | Callable[[Any], Any] | Agent
 
 
 @contextmanager
@@ -54,7 +58,7 @@ def actors(
         with _seeded_torch(seed):
             yield lambda: _agent_actor(policy)
     elif callable(policy):
-        yield lambda: policy
+        yield lambda: lambda observation, mask: policy(observation)
     elif isinstance(policy, str) and policy in CORRELATIONS:
         # An env seeded with the same number must not draw the same values as its actions.
         rng = np.random.default_rng(seed).spawn(1)[0]
@@ -80,12 +84,19 @@ def _seeded_torch(seed: int) -> Iterator[None]:
 def _agent_actor(agent: Any) -> Actor:
     # DQN's own predict() draws from NumPy's global generator; its policy's does not.
     source = agent.policy if hasattr(getattr(agent, "policy", None), "predict") else agent
-    state, start = None, True
+    takes_masks = "action_masks" in signature(source.predict).parameters
+    # gSDE's noise is a fixed function of the observation until it is drawn anew.
+    has_noise = getattr(getattr(source, "actor", source), "use_sde", False)
+    noise_steps = max(getattr(agent, "sde_sample_freq", 0), 0) or _NOISE_STEPS
+    state, ages = None, count()
 
-    def act(observation: Any) -> Any:
-        nonlocal state, start
-        action, state = source.predict(observation, state, np.array([start]), deterministic=False)
-        start = False
+    def act(observation: Any, mask: AnyArray | None) -> Any:
+        nonlocal state
+        if (age := next(ages)) % noise_steps == 0 and has_noise:
+            source.reset_noise()
+        masks = {"action_masks": mask} if takes_masks else {}
+        start = np.array([age == 0])
+        action, state = source.predict(observation, state, start, deterministic=False, **masks)
         return action[()] if isinstance(action, np.ndarray) else action
 
     return act
@@ -94,7 +105,9 @@ def _agent_actor(agent: Any) -> Actor:
 def _random_actor(space: Space[Any], choices: Sequence[float], rng: np.random.Generator) -> Actor:
     stretches = (_draw(space, choices[int(rng.integers(len(choices)))], rng) for _ in count())
     actions = chain.from_iterable(stretches)
-    return lambda _: next(actions)
+    return lambda _, mask: (
+        next(actions) if mask is None else made_legal(next(actions), mask, space, rng)
+    )
 
 
 def _draw(space: Any, correlation: float, rng: np.random.Generator) -> Any:

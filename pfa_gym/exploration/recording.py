@@ -2,21 +2,23 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from math import inf, isfinite
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from pfa_gym.analysis.parameters import DEFAULT_SEED, check_positive, seed_from, whole_number
-from pfa_gym.data.episodes import Episodes
+from pfa_gym.data.episodes import Episodes, rollout_of
 from pfa_gym.data.rollouts import Rollout
 from pfa_gym.data.spaces import AnyArray, Flattener
-from pfa_gym.data.stacks import name_of, spaces_of
-from pfa_gym.exploration.drivers import Driver
+from pfa_gym.data.stacks import is_a, name_of, spaces_of
+from pfa_gym.exploration.borrowing import borrowed
+from pfa_gym.exploration.drivers import Step, View
+from pfa_gym.exploration.playing import play
 from pfa_gym.exploration.policies import DEFAULT_POLICY, Actor, ExplorationPolicy, actors
+from pfa_gym.exploration.progress import progress_bar
 from pfa_gym.exploration.rescue import rescuing
-from pfa_gym.exploration.traces import borrowed
 
 
 def explore(
@@ -41,12 +43,13 @@ def explore(
     policy : str, callable or agent
         ``"uniform"``, ``"correlated"`` (over time) or ``"mixed"`` (either, by episode); a function
         from one observation to one action; or an agent with Stable-Baselines3's ``predict``.
+        The named policies, and an agent that takes ``action_masks``, keep to the legal actions.
     seed : int or None
         Seeds the env and the policy. None draws a seed.
     seconds : float, optional
         Stop after this long, even if steps remain.
     progress : bool
-        Whether to show a progress bar.
+        Whether to show a progress bar, in a terminal or a notebook.
 
     Examples
     --------
@@ -63,33 +66,33 @@ def explore(
         actors(policy, *spaces_of(env), seed) as new_actor,
         rescuing(recorder.episodes),
         borrowed(env) as driver,
-        tqdm(
-            total=steps, desc="Exploring", unit=" steps", leave=False, disable=not progress
-        ) as bar,
+        progress_bar(progress, total=steps, desc="Exploring", unit=" steps") as bar,
     ):
         deadline = time.monotonic() + (seconds or inf)
-        recorder.begin(driver.reset(seed), new_actor)
-        while (before := recorder.steps) < steps and time.monotonic() < deadline:
-            recorder.step(driver, new_actor, steps)
-            bar.update(recorder.steps - before)
+        for step in play(driver, partial(recorder.choose, new_actor), seed):
+            recorder.record(step)
+            bar.update(recorder.steps - bar.n)
+            if recorder.steps >= steps or time.monotonic() >= deadline:
+                break
     return recorder.episodes()
 
 
 class _Episode:
-    """An episode under way."""
+    """An episode under way. ``actions`` may hold one more than has had a result."""
 
-    def __init__(self, observation: Any, row: AnyArray, actor: Actor) -> None:
-        self.latest = observation
-        self.first = row
+    def __init__(self, first: AnyArray, actor: Actor) -> None:
         self.actor = actor
-        self.steps: list[tuple[AnyArray, AnyArray, float]] = []
+        self.observations = [first]
+        self.actions: list[AnyArray] = []
+        self.rewards: list[float] = []
         self.terminated = False
 
-    def rollout(self, bounds: tuple[AnyArray, AnyArray]) -> Rollout:
-        observations, actions, rewards = zip(*self.steps, strict=True)
-        clipped = np.clip(np.concatenate(actions), *bounds)
-        seen = np.concatenate([self.first, *observations])
-        return Rollout(seen, clipped, np.array(rewards), self.terminated)
+    def rollout(self, bounds: tuple[AnyArray, AnyArray]) -> Rollout | None:
+        if len(self.observations) < 2:
+            return None
+        actions = np.clip(np.concatenate(self.actions[: len(self.rewards)]), *bounds)
+        seen = np.concatenate(self.observations)
+        return rollout_of(seen, actions, np.array(self.rewards), self.terminated)
 
 
 class _Recorder:
@@ -101,41 +104,49 @@ class _Recorder:
         self._see = Flattener(self._spaces[0], "observation")
         self._act = Flattener(self._spaces[1], "action")
         self._bounds = self._act.bounds()
+        self._remote = is_a(env.unwrapped, "SubprocVecEnv", "AsyncVectorEnv")
         self._finished: list[Rollout] = []
-        self._running: list[_Episode] = []
+        self._running: dict[int, _Episode] = {}
         self.steps = 0
 
-    def begin(self, observations: list[Any], new_actor: Callable[[], Actor]) -> None:
-        self._running = [self._start(each, new_actor) for each in observations]
+    def choose(self, new_actor: Callable[[], Actor], views: list[View]) -> list[Any]:
+        actions = []
+        for row, view in enumerate(views):
+            if view.first:
+                first = self._checked(self._see, view.observation, "at the reset before")
+                self._finish(row, first)
+                self._running[row] = _Episode(first, new_actor())
+            actions.append(self._running[row].actor(view.observation, view.mask))
+            self._running[row].actions.append(self._checked(self._act, actions[-1]))
+        return actions
 
-    def step(self, driver: Driver, new_actor: Callable[[], Actor], limit: int) -> None:
-        actions = [episode.actor(episode.latest) for episode in self._running]
-        taken = [self._checked(self._act, action) for action in actions]
-        for row, (observation, reward, terminated, restart) in enumerate(driver.step(actions)):
-            episode = self._running[row]
-            if observation is not None and self.steps < limit:
-                if not isfinite(reward := float(np.asarray(reward).item())):
-                    raise ValueError(
-                        f"The reward at exploration step {self.steps + 1} is {reward}."
-                    )
-                episode.steps.append((self._checked(self._see, observation), taken[row], reward))
-                episode.latest, episode.terminated = observation, bool(terminated)
-                self.steps += 1
-            if restart is not None:
-                self._running[row] = self._start(restart, new_actor)
-                if episode.steps:
-                    self._finished.append(episode.rollout(self._bounds))
+    def record(self, step: Step) -> None:
+        episode = self._running[step.row]
+        if not isfinite(reward := float(np.asarray(step.reward).item())):
+            raise ValueError(f"The reward at exploration step {self.steps + 1} is {reward}.")
+        if step.observation is not None:
+            episode.observations.append(self._checked(self._see, step.observation))
+            self.steps += 1
+        episode.rewards.append(reward)
+        episode.terminated = step.terminated
 
     def episodes(self) -> Episodes:
-        unfinished = [episode.rollout(self._bounds) for episode in self._running if episode.steps]
-        return Episodes((*self._finished, *unfinished), *self._spaces, self._name)
+        unfinished = [episode.rollout(self._bounds) for episode in self._running.values()]
+        return Episodes((*self._finished, *filter(None, unfinished)), *self._spaces, self._name)
 
-    def _start(self, observation: Any, new_actor: Callable[[], Actor]) -> _Episode:
-        row = self._checked(self._see, observation, "at the reset before")
-        return _Episode(observation, row, new_actor())
+    def _finish(self, row: int, restart: AnyArray) -> None:
+        if (episode := self._running.pop(row, None)) is None:
+            return
+        # A subprocess resets before it sends the last observation, whose buffer may be reused.
+        seen = episode.observations
+        if self._remote and len(seen) > 2 and np.array_equal(seen[-1], restart):
+            seen.pop()
+            self.steps -= 1
+        if rollout := episode.rollout(self._bounds):
+            self._finished.append(rollout)
 
     def _checked(self, flatten: Flattener, value: Any, when: str = "at") -> AnyArray:
-        row = flatten(value)
+        row = flatten.exact(value)
         if row.dtype.kind == "f" and not np.vdot(row, row) < inf:
             flatten.require_finite(row, f"{when} exploration step {self.steps + 1}")
         return row

@@ -1,4 +1,5 @@
 import re
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -134,9 +135,12 @@ def test_a_time_limit_ends_exploration(monkeypatch):
     assert wrapped.feature_model.summary["steps"] == 500
 
 
-def test_there_is_a_progress_bar(capsys):
+@pytest.mark.parametrize(("terminal", "disable"), [(True, ""), (True, "1"), (False, "")])
+def test_the_progress_bar_is_for_terminals(terminal, disable, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setenv("TQDM_DISABLE", disable)
     pfa_gym.explore(Spring(), 50)
-    assert "Exploring" in capsys.readouterr().err
+    assert ("Exploring" in capsys.readouterr().err) == (terminal and not disable)
 
 
 class OwnNoise(gym.ObservationWrapper):

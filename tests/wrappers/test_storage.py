@@ -127,7 +127,9 @@ def test_the_limit_is_on_the_unpacked_size(path, monkeypatch):
     monkeypatch.setitem(storage.SIZE_LIMITS, "feature model", 100_000)
     rewrite(path)
     FeatureModel.load(path)
-    rewrite(path, padding=bytes(100_000))
+    rewrite(path, **{"policy.pth": bytes(200_000)})  # An agent's own members do not count.
+    FeatureModel.load(path)
+    rewrite(path, **{"99.npy": bytes(100_000)})
     assert path.stat().st_size < 100_000
     with pytest.raises(ValueError, match=r"too large.*limit is 100,000"):
         FeatureModel.load(path)
