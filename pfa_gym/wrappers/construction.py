@@ -3,9 +3,9 @@
 import os
 import re
 import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import fields
-from typing import Any
-from weakref import WeakValueDictionary
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,19 +13,19 @@ from pfa_gym.analysis.objective import Method
 from pfa_gym.analysis.parameters import DEFAULT_SEED, require_known, seed_from, whole_number
 from pfa_gym.data.episodes import Episodes
 from pfa_gym.data.layout import Layout
-from pfa_gym.data.space_records import to_record
 from pfa_gym.data.stacks import Kind, is_a, kind_of, layers, name_of, spaces_of
-from pfa_gym.data.storage import FilePath, digest
-from pfa_gym.exploration import explore
+from pfa_gym.data.storage import FilePath
+from pfa_gym.exploration import ExplorationPolicy, explore
 from pfa_gym.exploration.policies import DEFAULT_POLICY
 from pfa_gym.exploration.rescue import rescuing
 from pfa_gym.model.feature_model import FeatureModel, plain
-from pfa_gym.model.planning import check_fit_size, default_steps
+from pfa_gym.model.planning import check_fit_size, default_steps, images_in
 from pfa_gym.model.settings import FitSettings
 from pfa_gym.wrappers.agreement import REMEDY, FeatureMismatchWarning
 from pfa_gym.wrappers.keywords import WrapperKeywords
 
 ModelSource = FeatureModel | FilePath | None
+Collector = Callable[[int, ExplorationPolicy, int], Episodes]
 
 _CLASSES: dict[Kind, tuple[str, str]] = {
     "Env": ("a single gymnasium.Env", "pfa_gym.{}ObservationWrapper"),
@@ -40,20 +40,23 @@ _FIT_KEYWORDS = [field.name for field in fields(FitSettings) if field.name != "m
 _LEAST_STEPS_PER_ENV = 50
 _REPEATED_STEPS = 20
 
-_fits: WeakValueDictionary[str, FeatureModel] = WeakValueDictionary()
-"""The models in use by what they were fitted from, so that equal sub-envs share one fit."""
+
+class Obtained(NamedTuple):
+    """A wrapper's model, what it explored, and whether the same arguments would give it again."""
+
+    model: FeatureModel
+    episodes: Episodes | None
+    repeatable: bool
 
 
 def obtain_model(
     env: Any, kind: Kind, method: Method, source: ModelSource, keywords: WrapperKeywords
-) -> tuple[FeatureModel, bool]:
-    """Return a wrapper's model, and whether the same arguments would give it again."""
+) -> Obtained:
+    """Check a wrapper's arguments, and load its model or fit one."""
     require_known(keywords, [*dict.fromkeys([*_FIT_KEYWORDS, *WrapperKeywords.__annotations__])])
     _check_stack(env, kind, method)
-    given: dict[str, Any] = dict(keywords)
-    fitting = {name: given.pop(name) for name in _FIT_KEYWORDS if name in given}
     if source is None:
-        return _explore_and_fit(env, method, fitting, **given)
+        return explore_and_fit(env, method, keywords)
     if not isinstance(source, FeatureModel | str | os.PathLike):
         raise TypeError(f"feature_model must be a FeatureModel or a path, not {source!r}.")
     model = source if isinstance(source, FeatureModel) else FeatureModel.load(source)
@@ -61,12 +64,12 @@ def obtain_model(
         right = _CLASSES[kind][1].format(model.method.upper())
         raise ValueError(f"This feature model was fitted by {model.method.upper()}. Use {right}.")
     model.check_spaces(*spaces_of(env))
-    _check_unused(model, fitting, given)
+    _check_unused(model, keywords)
     ids = [name for name in (model.env_name, name_of(env)) if re.search(r"-v\d+$", name or "")]
     if len(set(ids)) == 2:
         message = f"This feature model was fitted on {ids[0]}, and is now used on {ids[1]}."
         warnings.warn(message, FeatureMismatchWarning, stacklevel=3)
-    return model, True
+    return Obtained(model, None, repeatable=True)
 
 
 def _check_stack(env: Any, kind: Kind, method: Method) -> None:
@@ -90,8 +93,12 @@ def _check_stack(env: Any, kind: Kind, method: Method) -> None:
         )
 
 
-def _check_unused(model: FeatureModel, fitting: dict[str, Any], others: dict[str, Any]) -> None:
+def _check_unused(model: FeatureModel, keywords: WrapperKeywords) -> None:
     """Refuse a keyword that contradicts a given model, and point out one that has no effect."""
+    fitting = fit_keywords(keywords)
+    others: dict[str, Any] = {
+        name: value for name, value in keywords.items() if name not in fitting
+    }
     asked = plain(FitSettings(**fitting))
     held = {name: [model.settings.get(name)] for name in fitting}
     held.get("n_features", []).append(model.n_features)
@@ -110,42 +117,53 @@ def _check_unused(model: FeatureModel, fitting: dict[str, Any], others: dict[str
         warnings.warn(message, stacklevel=4)
 
 
-def _explore_and_fit(
-    env: Any,
-    method: Method,
-    fitting: dict[str, Any],
-    *,
-    passthrough: Any = None,
-    seed: int | None = DEFAULT_SEED,
-    exploration_steps: Any = "auto",
-    exploration_policy: Any = DEFAULT_POLICY,
-    exploration_seconds: float | None = None,
-    progress: bool = True,
-) -> tuple[FeatureModel, bool]:
-    settings = FitSettings(method, **fitting)
-    layout = Layout(spaces_of(env)[0], passthrough)
-    if exploration_steps == "auto":
-        least = _LEAST_STEPS_PER_ENV * getattr(env, "num_envs", 1)
-        exploration_steps = max(default_steps(layout), least)
-    steps = whole_number('exploration_steps, unless it is "auto",', exploration_steps, least=1)
+def planned_steps(env: Any, method: Method, keywords: WrapperKeywords) -> int:
+    """Return how many steps a wrapper explores, or raise if its fit cannot succeed."""
+    settings = FitSettings(method, **fit_keywords(keywords))
+    layout = Layout(spaces_of(env)[0], keywords.get("passthrough"))
+    if (steps := keywords.get("exploration_steps", "auto")) == "auto":
+        steps = max(default_steps(layout), _LEAST_STEPS_PER_ENV * getattr(env, "num_envs", 1))
+    steps = whole_number('exploration_steps, unless it is "auto",', steps, least=1)
     check_fit_size(layout, steps, settings)
-    repeatable = seed is not None
-    seed = seed_from(seed)
+    linear = settings.expansion in (None, "auto") and not images_in(layout)
+    if linear and settings.n_features != "auto" and settings.n_features > len(layout.sensed):
+        raise ValueError(
+            f"n_features={settings.n_features} is more than the {len(layout.sensed):,} channels "
+            'that the fit reads. Lower it, name an expansion, or use n_features="auto".'
+        )
+    return steps
 
-    episodes = explore(
-        env, steps, exploration_policy, seed, seconds=exploration_seconds, progress=progress
-    )
+
+def explore_and_fit(
+    env: Any, method: Method, keywords: WrapperKeywords, collect: Collector | None = None
+) -> Obtained:
+    """Do what a wrapper does without a model. ``collect(steps, policy, seed)`` may explore."""
+    steps = planned_steps(env, method, keywords)
+    policy = keywords.get("exploration_policy", DEFAULT_POLICY)
+    seed = seed_from(given_seed := keywords.get("seed", DEFAULT_SEED))
+    if collect:
+        episodes = collect(steps, policy, seed)
+    else:
+        seconds, progress = keywords.get("exploration_seconds"), keywords.get("progress", True)
+        episodes = explore(env, steps, policy, seed, seconds=seconds, progress=progress)
     with rescuing(lambda: episodes):
-        model = _fit_once(episodes, settings, layout, seed, fitting)
+        passed = keywords.get("passthrough")
+        fitting = fit_keywords(keywords)
+        model = FeatureModel.fit(episodes, method, passthrough=passed, seed=seed, **fitting)
         if episodes.n_steps < steps:
             cause = f"The time limit ended exploration after {episodes.n_steps:,} steps"
-        elif kind_of(env) == "Env" and not _repeats(env, exploration_policy, seed, episodes):
+        elif not collect and kind_of(env) == "Env" and not _repeats(env, policy, seed, episodes):
             cause = "The env or the exploration policy ignores its seed: it does not repeat itself"
         else:
-            return model, repeatable
+            return Obtained(model, episodes, repeatable=given_seed is not None)
         message = f"{cause}, so another wrapper built like this one gets other features. {REMEDY}"
         warnings.warn(message, FeatureMismatchWarning, stacklevel=4)
-    return model, False
+    return Obtained(model, episodes, repeatable=False)
+
+
+def fit_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of the keywords that `FitSettings` takes besides the method."""
+    return {name: keywords[name] for name in _FIT_KEYWORDS if name in keywords}
 
 
 def _repeats(env: Any, policy: Any, seed: int, episodes: Episodes) -> bool:
@@ -153,16 +171,3 @@ def _repeats(env: Any, policy: Any, seed: int, episodes: Episodes) -> bool:
     first = episodes.observations[0][: _REPEATED_STEPS + 1]
     again = explore(env, len(first) - 1, policy, seed, progress=False)
     return np.array_equal(again.observations[0], first)
-
-
-def _fit_once(
-    episodes: Episodes, settings: FitSettings, layout: Layout, seed: int, fitting: dict[str, Any]
-) -> FeatureModel:
-    spaces = [to_record(episodes.observation_space), to_record(episodes.action_space)]
-    data = [vars(rollout) for rollout in episodes.rollouts]
-    key = digest([episodes.env_name, spaces, data, plain(settings), layout.passed, seed])
-    if not isinstance(settings.expansion, str | None) or (model := _fits.get(key)) is None:
-        model = _fits[key] = FeatureModel.fit(
-            episodes, settings.method, passthrough=layout.passed, seed=seed, **fitting
-        )
-    return model

@@ -1,9 +1,7 @@
 """The wrappers for one `gymnasium.Env`."""
 
 import json
-import multiprocessing
 import os
-from copy import deepcopy
 from typing import Any, ClassVar, SupportsFloat, Unpack
 
 import gymnasium as gym
@@ -11,9 +9,10 @@ import numpy as np
 
 from pfa_gym.analysis.objective import Method
 from pfa_gym.model.stream import FeatureStream
-from pfa_gym.wrappers.agreement import file_claim, withdraw_claim
+from pfa_gym.wrappers.agreement import note_closed, note_opened
 from pfa_gym.wrappers.construction import ModelSource, obtain_model
 from pfa_gym.wrappers.keywords import WrapperKeywords
+from pfa_gym.wrappers.spaces import space_for
 
 
 class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -28,19 +27,20 @@ class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
         feature_model: ModelSource = None,
         **keywords: Unpack[WrapperKeywords],
     ) -> None:
-        model, repeatable = obtain_model(env, "Env", self.method, feature_model, keywords)
+        model, self.episodes, repeatable = obtain_model(
+            env, "Env", self.method, feature_model, keywords
+        )
         # `gym.make(env.spec)` must give these very features. Where plain arguments cannot
         # promise that, the spec holds the model itself.
         arguments = _as_json({"feature_model": feature_model, **keywords}) if repeatable else None
         gym.utils.RecordConstructorArgs.__init__(self, **arguments or {"feature_model": model})
         gym.Wrapper.__init__(self, env)
         self.feature_model = model
-        self.observation_space = deepcopy(model.output_space)
+        self.observation_space = space_for(model)
         self._stream = FeatureStream(model)
         self._with_goals = model.layout.with_goals
         self._ended = False
-        claim = file_claim(self, model, fitted_here=feature_model is None)
-        self._for_parent = {"pfa_gym": claim} if multiprocessing.parent_process() else {}
+        note_opened(self, fitted_here=feature_model is None)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -48,8 +48,6 @@ class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
         """Reset the env and forget the history. The model stays as it is."""
         observation, info = self.env.reset(seed=seed, options=options)
         self._ended = False
-        if self._for_parent:
-            info, self._for_parent = info | self._for_parent, {}
         return self._with_goals(self._stream.restart(observation)[0], observation), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -68,8 +66,11 @@ class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
 
     def close(self) -> None:
         """Close the env."""
-        withdraw_claim(self)
+        note_closed(self)
         super().close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"episodes": None}
 
 
 class PFAObservationWrapper(FeatureWrapper):
@@ -103,6 +104,8 @@ class PFAObservationWrapper(FeatureWrapper):
     Attributes
     ----------
     feature_model : FeatureModel
+    episodes : Episodes or None
+        What it explored. Copies and pickles of the wrapper leave them out.
 
     Examples
     --------

@@ -1,6 +1,5 @@
 """The wrappers for a `gymnasium.vector.VectorEnv`."""
 
-from copy import deepcopy
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
@@ -10,9 +9,10 @@ from gymnasium.vector.utils import batch_space
 from pfa_gym.analysis.objective import Method
 from pfa_gym.data.stacks import autoreset_mode
 from pfa_gym.model.stream import FeatureStream
-from pfa_gym.wrappers.agreement import file_claim, withdraw_claim
+from pfa_gym.wrappers.agreement import note_closed, note_opened
 from pfa_gym.wrappers.construction import ModelSource, obtain_model
 from pfa_gym.wrappers.keywords import WrapperKeywords
+from pfa_gym.wrappers.spaces import space_for
 
 __all__ = ["PFAObservationWrapper", "SFAObservationWrapper"]
 
@@ -29,16 +29,18 @@ class VectorFeatureWrapper(VectorWrapper):
         feature_model: ModelSource = None,
         **keywords: Unpack[WrapperKeywords],
     ) -> None:
-        model, _ = obtain_model(env, "VectorEnv", self.method, feature_model, keywords)
+        model, self.episodes, _ = obtain_model(
+            env, "VectorEnv", self.method, feature_model, keywords
+        )
         super().__init__(env)
         self.feature_model = model
-        self.single_observation_space = deepcopy(model.output_space)
+        self.single_observation_space = space_for(model)
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         self._stream = FeatureStream(model, env.num_envs)
         self._with_goals = model.layout.with_goals
         self._mode = autoreset_mode(env)
         self._ended = np.zeros(env.num_envs, bool)
-        file_claim(self, model, fitted_here=feature_model is None)
+        note_opened(self, fitted_here=feature_model is None)
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
@@ -72,8 +74,11 @@ class VectorFeatureWrapper(VectorWrapper):
 
     def close(self, **keywords: Any) -> None:
         """Close the sub-envs."""
-        withdraw_claim(self)
+        note_closed(self)
         super().close(**keywords)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"episodes": None}
 
 
 class PFAObservationWrapper(VectorFeatureWrapper):

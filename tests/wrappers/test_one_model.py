@@ -148,8 +148,8 @@ def test_load_agent_checks_its_env_and_its_file(tmp_path):
         load_agent(path, gym.make("Pendulum-v1"))
     with pytest.raises(ValueError, match="trained on raw observations"):
         load_agent(save_agent(Agent(Spring()), tmp_path / "raw"), given())
-    agent.save(path)
-    with pytest.raises(ValueError, match="not written by save_agent"):
+    Agent(Spring()).save(path)
+    with pytest.raises(ValueError, match="holds no feature model"):
         load_agent(path, Spring())
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(ValueError, match="truncated"):

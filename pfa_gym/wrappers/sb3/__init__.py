@@ -9,8 +9,9 @@ if find_spec("stable_baselines3") is None:
         name="stable_baselines3",
     )
 
-from pfa_gym.wrappers.sb3.agents import evaluation_env, feature_model_of, load_agent, save_agent
+from pfa_gym.wrappers.sb3.agents import load_agent, save_agent
 from pfa_gym.wrappers.sb3.callbacks import SaveAgentCallback
+from pfa_gym.wrappers.sb3.stacks import evaluation_env, feature_model_of
 from pfa_gym.wrappers.sb3.vec_env import VecPFA, VecSFA
 
 __all__ = [

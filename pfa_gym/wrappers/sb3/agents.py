@@ -1,67 +1,47 @@
 """Keep an agent, its feature model and its normalisation together."""
 
 import io
+import json
 import pickle
 import zipfile
-from copy import deepcopy
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import gymnasium as gym
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import (
-    DummyVecEnv,
-    VecEnv,
-    VecNormalize,
-    unwrap_vec_normalize,
-    unwrap_vec_wrapper,
-)
+from stable_baselines3.common.save_util import json_to_data
+from stable_baselines3.common.vec_env import unwrap_vec_normalize
 
-from pfa_gym.data.stacks import is_a, kind_of, layers
+from pfa_gym.data.agent_files import AGENT_DATA
+from pfa_gym.data.layout import FeatureSpace
 from pfa_gym.data.storage import HEADER, FilePath, replacing
 from pfa_gym.model.feature_model import FeatureModel
-from pfa_gym.wrappers.agreement import REMEDY
-from pfa_gym.wrappers.sb3.vec_env import VecFeatures, VecPFA, VecSFA
-from pfa_gym.wrappers.single import FeatureWrapper, PFAObservationWrapper, SFAObservationWrapper
+from pfa_gym.wrappers.sb3.stacks import (
+    NORMALIZER,
+    AnyEnv,
+    feature_model_of,
+    plan_of,
+    rebuilt,
+)
+from pfa_gym.wrappers.spaces import FEATURES, AgentSpace, Layer, vector_of
 
 _ALGORITHM = "pfa_gym/algorithm.txt"
 _NORMALIZER = "pfa_gym/vec_normalize.pkl"
+_PLAN = "pfa_gym/wrappers.json"
 
-AnyEnv = gym.Env[Any, Any] | VecEnv
-
-
-def feature_model_of(env: AnyEnv) -> FeatureModel | None:
-    """Return the model of the feature wrapper anywhere in a stack, or None if there is none.
-
-    Raises a ValueError if the sub-envs hold different ones.
-    """
-    for layer in layers(env):
-        if isinstance(layer, VecFeatures if isinstance(env, VecEnv) else FeatureWrapper):
-            return layer.feature_model
-    if not isinstance(env, VecEnv):
-        return None
-    wrapped = env.env_is_wrapped(FeatureWrapper)
-    if any(wrapped) and not all(wrapped):
-        raise ValueError(f"Only some of the sub-envs have a feature wrapper. {REMEDY}")
-    models: list[FeatureModel] = env.get_attr("feature_model") if any(wrapped) else []
-    if len(fingerprints := sorted({model.fingerprint for model in models})) > 1:
-        raise ValueError(f"The sub-envs hold different features: models {fingerprints}. {REMEDY}")
-    return models[0] if models else None
-
-
-def require_features(env: AnyEnv, expected: FeatureModel | None, role: str = "This env") -> None:
-    """Raise a ValueError unless an env emits the features that an agent is trained on."""
-    ours, theirs = (
-        f"the features of model {model.fingerprint}" if model else "raw observations"
-        for model in (expected, feature_model_of(env))
-    )
-    if ours != theirs:
-        raise ValueError(
-            f"{role} gives {theirs}, but the agent is trained on {ours}. Pass the agent's model as "
-            "feature_model=, or give load_agent or evaluation_env an env without the wrapper."
-        )
+_ALGORITHMS = [
+    ("sb3_contrib.common.maskable.policies", "clip_range", "sb3_contrib:MaskablePPO"),
+    ("sb3_contrib.common.recurrent.policies", "clip_range", "sb3_contrib:RecurrentPPO"),
+    ("sb3_contrib.tqc.policies", "tau", "sb3_contrib:TQC"),
+    ("sb3_contrib.qrdqn.policies", "tau", "sb3_contrib:QRDQN"),
+    ("stable_baselines3.sac.policies", "tau", "stable_baselines3:SAC"),
+    ("stable_baselines3.td3.policies", "tau", "stable_baselines3:TD3"),
+    ("stable_baselines3.dqn.policies", "tau", "stable_baselines3:DQN"),
+    ("stable_baselines3.common.policies", "clip_range", "stable_baselines3:PPO"),
+    ("stable_baselines3.common.policies", "cg_max_steps", "sb3_contrib:TRPO"),
+    ("stable_baselines3.common.policies", "gae_lambda", "stable_baselines3:A2C"),
+]
+"""An agent's own ``save`` omits its class. The first row whose policy and attribute it has wins."""
 
 
 def save_agent(agent: BaseAlgorithm, path: FilePath) -> Path:
@@ -78,10 +58,11 @@ def save_agent(agent: BaseAlgorithm, path: FilePath) -> Path:
         )
     kind = type(agent)
     members = {_ALGORITHM: f"{kind.__module__}:{kind.__qualname__}".encode()}
-    if model := feature_model_of(env):
+    if model := _model_of(agent, env):
         model.write(stored := io.BytesIO())
         with zipfile.ZipFile(stored) as archive:
             members |= {name: archive.read(name) for name in archive.namelist()}
+    members[_PLAN] = json.dumps(plan_of(env, model)).encode()
     if normalizer := unwrap_vec_normalize(env):
         members[_NORMALIZER] = pickle.dumps(normalizer)
     agent.save(content := io.BytesIO())
@@ -101,16 +82,18 @@ def load_agent(
     algorithm: type[BaseAlgorithm] | None = None,
     **keywords: Any,
 ) -> BaseAlgorithm:
-    """Load what `save_agent` wrote. ``agent.get_env()`` is then the env, wrapped as in training.
+    """Load an agent. ``agent.get_env()`` is then the env, wrapped as in training.
 
     Like any Stable-Baselines3 file this one holds pickles, so load only what you trust.
 
     Parameters
     ----------
     path : path
+        Written by `save_agent`, or by the ``save`` of an agent on features. The latter holds no
+        ``VecNormalize`` statistics, so the env must bring those.
     env : gymnasium.Env or VecEnv
-        The saved feature model and ``VecNormalize`` are put around it. If it has a feature wrapper
-        already, that must hold the saved model.
+        The feature wrapper, ``VecFrameStack`` and ``VecNormalize`` are put around it, in their
+        order in training. If it has a feature wrapper already, that must hold the saved model.
     training : bool
         True to go on training. False freezes the statistics and leaves rewards unscaled.
     algorithm : class, optional
@@ -121,63 +104,75 @@ def load_agent(
     path = _with_suffix(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            names = set(archive.namelist()) & {_ALGORITHM, HEADER, _NORMALIZER}
+            names = {*archive.namelist()} & {AGENT_DATA, HEADER, _ALGORITHM, _NORMALIZER, _PLAN}
             members = {name: archive.read(name) for name in names}
-    except zipfile.BadZipFile as error:
+        attributes = json.loads(members[AGENT_DATA])
+    except (zipfile.BadZipFile, KeyError) as error:
         raise ValueError(f"{path} is not a saved agent, or is truncated or damaged.") from error
-    if _ALGORITHM not in members:
-        raise ValueError(
-            f"{path} was not written by save_agent, so it holds no feature model. Load it with its "
-            "algorithm's own load(), and wrap the env with feature_model=."
-        )
-    model = FeatureModel.load(path) if HEADER in members else None
+    space = vector_of(_unpickled(attributes, "observation_space"))
     normalizer = pickle.loads(members[_NORMALIZER]) if _NORMALIZER in members else None
-    venv = _rebuilt(env, model, normalizer, training)
-    kind = algorithm or resolve_name(members[_ALGORITHM].decode())
+    if _ALGORITHM in members:
+        model = FeatureModel.load(path) if HEADER in members else None
+        kind = algorithm or resolve_name(members[_ALGORITHM].decode())
+        plan = json.loads(members[_PLAN]) if _PLAN in members else _implied(space, normalizer)
+    else:
+        model, plan = _carried(space, env, path)
+        kind = algorithm or _algorithm_of(attributes, path)
+    venv = rebuilt(env, plan, model, normalizer, training)
+    if unwrap_vec_normalize(venv) and NORMALIZER not in plan:
+        raise ValueError("The agent is trained without VecNormalize. Give the env without it.")
     agent: BaseAlgorithm = kind.load(path, env=venv, **keywords)
+    if model:  # An older file's space holds no model for the agent's own save() to store.
+        agent.observation_space = agent.env.observation_space  # type: ignore[union-attr]
     return agent
 
 
-def evaluation_env(training_env: AnyEnv, env: AnyEnv) -> VecEnv:
-    """Give a fresh env the training env's feature model and a frozen copy of its ``VecNormalize``.
-
-    The result suits ``EvalCallback``, which keeps the statistics up to date, and
-    ``evaluate_policy``.
-    """
-    model, normalizer = feature_model_of(training_env), None
-    if isinstance(training_env, VecEnv):
-        normalizer = deepcopy(unwrap_vec_normalize(training_env))
-    per_env = not isinstance(training_env, VecEnv) or not unwrap_vec_wrapper(
-        training_env, VecFeatures
-    )
-    if model and per_env and isinstance(env, gym.Env) and not feature_model_of(env):
-        # EvalCallback expects the same outermost class as in training.
-        wrapper = PFAObservationWrapper if model.method == "pfa" else SFAObservationWrapper
-        env = wrapper(env, feature_model=model)
-    return _rebuilt(env, model, normalizer, training=False)
+def _model_of(agent: BaseAlgorithm, env: AnyEnv) -> FeatureModel | None:
+    try:
+        return feature_model_of(env)
+    except (EOFError, OSError):  # A sub-env's process has died, and the agent is still of value.
+        if isinstance(space := vector_of(agent.observation_space), AgentSpace):
+            return space.load_model()
+        return None
 
 
-def _rebuilt(
-    env: AnyEnv, model: FeatureModel | None, normalizer: VecNormalize | None, training: bool
-) -> VecEnv:
-    if kind_of(env) == "VectorEnv":
-        raise TypeError("Stable-Baselines3 takes no Gymnasium VectorEnv. Use its make_vec_env.")
-    if isinstance(env, VecEnv):
-        venv = env
-    else:
-        single = env if any(is_a(layer, "Monitor") for layer in layers(env)) else Monitor(env)
-        venv = DummyVecEnv([lambda: single])
-    if unwrap_vec_normalize(venv):
-        raise ValueError("Give the env without VecNormalize: the agent's own is put around it.")
-    if model and not feature_model_of(venv):
-        venv = (VecPFA if model.method == "pfa" else VecSFA)(venv, feature_model=model)
-    require_features(venv, model)
+def _unpickled(attributes: dict[str, Any], name: str) -> Any:
+    return json_to_data(json.dumps({name: attributes[name]}))[name]
+
+
+def _carried(space: Any, env: AnyEnv, path: Path) -> tuple[FeatureModel, list[Layer]]:
+    """Return the model and the wrappers that an agent's own ``save`` stored in its space."""
+    if not isinstance(space, AgentSpace) or not (model := space.load_model()):
+        needed = f" It needs model {space.fingerprint}." if isinstance(space, FeatureSpace) else ""
+        raise ValueError(
+            f"{path} was not written by save_agent, and holds no feature model.{needed} Load it "
+            "with its algorithm's own load(), on an env that is wrapped as in training."
+        )
+    if NORMALIZER in space.layers and NORMALIZER not in plan_of(env, None):
+        raise ValueError(
+            f"{path} is trained under VecNormalize, whose statistics the agent's own save() leaves "
+            f"out. Give as the env VecNormalize.load(statistics, Vec{model.method.upper()}(venv, "
+            f"feature_model={str(path)!r})). save_agent stores everything in one file."
+        )
+    return model, space.layers
+
+
+def _implied(space: Any, normalizer: Any) -> list[Layer]:
+    """Return the wrappers of an agent that version 0.1 saved, without a record of them."""
     if normalizer is None:
-        return venv
-    normalizer.set_venv(venv)
-    normalizer.training = training
-    normalizer.norm_reward &= training
-    return normalizer
+        return [FEATURES]
+    inner = vector_of(normalizer.observation_space)
+    n_stack = space.shape[0] // inner.shape[0] if isinstance(inner, FeatureSpace) else 1
+    stack = {"kind": "VecFrameStack", "n_stack": n_stack}
+    return [FEATURES, NORMALIZER, *[stack] * (n_stack > 1)]
+
+
+def _algorithm_of(attributes: dict[str, Any], path: Path) -> Any:
+    for policy in _unpickled(attributes, "policy_class").__mro__:
+        for module, attribute, name in _ALGORITHMS:
+            if policy.__module__ == module and attribute in attributes:
+                return resolve_name(name)
+    raise ValueError(f"{path} does not tell its algorithm. Give the class as algorithm=.")
 
 
 def _with_suffix(path: FilePath) -> Path:

@@ -7,7 +7,8 @@ from stable_baselines3.common.callbacks import BaseCallback, EvalCallback
 
 from pfa_gym.analysis.parameters import whole_number
 from pfa_gym.data.storage import FilePath
-from pfa_gym.wrappers.sb3.agents import feature_model_of, require_features, save_agent
+from pfa_gym.wrappers.sb3.agents import save_agent
+from pfa_gym.wrappers.sb3.stacks import feature_model_of, require_features
 
 
 class SaveAgentCallback(BaseCallback):

@@ -1,6 +1,6 @@
 """The wrappers for a Stable-Baselines3 ``VecEnv``."""
 
-from copy import deepcopy
+import inspect
 from typing import Any, ClassVar, Unpack
 
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
@@ -8,9 +8,10 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from pfa_gym.analysis.objective import Method
 from pfa_gym.data.spaces import AnyArray
 from pfa_gym.model.stream import FeatureStream
-from pfa_gym.wrappers.agreement import file_claim, withdraw_claim
+from pfa_gym.wrappers.agreement import note_closed, note_opened
 from pfa_gym.wrappers.construction import ModelSource, obtain_model
 from pfa_gym.wrappers.keywords import WrapperKeywords
+from pfa_gym.wrappers.spaces import space_for
 
 _FINAL = "terminal_observation"
 
@@ -27,12 +28,12 @@ class VecFeatures(VecEnvWrapper):
         feature_model: ModelSource = None,
         **keywords: Unpack[WrapperKeywords],
     ) -> None:
-        model, _ = obtain_model(venv, "VecEnv", self.method, feature_model, keywords)
-        super().__init__(venv, observation_space=deepcopy(model.output_space))
+        model, self.episodes, _ = obtain_model(venv, "VecEnv", self.method, feature_model, keywords)
+        super().__init__(venv, observation_space=space_for(model))
         self.feature_model = model
         self._stream = FeatureStream(model, venv.num_envs)
         self._with_goals = model.layout.with_goals
-        file_claim(self, model, fitted_here=feature_model is None)
+        note_opened(self, fitted_here=feature_model is None)
 
     def reset(self) -> Any:
         """Reset the sub-envs and forget their history."""
@@ -60,8 +61,14 @@ class VecFeatures(VecEnvWrapper):
 
     def close(self) -> None:
         """Close the sub-envs."""
-        withdraw_claim(self)
+        note_closed(self)
         super().close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"episodes": None, "class_attributes": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, class_attributes=dict(inspect.getmembers(type(self))))
 
 
 class VecPFA(VecFeatures):
