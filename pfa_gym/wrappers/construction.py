@@ -120,7 +120,7 @@ def _check_unused(model: FeatureModel, keywords: WrapperKeywords) -> None:
 def planned_steps(env: Any, method: Method, keywords: WrapperKeywords) -> int:
     """Return how many steps a wrapper explores, or raise if its fit cannot succeed."""
     settings = FitSettings(method, **fit_keywords(keywords))
-    layout = Layout(spaces_of(env)[0], keywords.get("passthrough"))
+    layout = Layout(spaces_of(env)[0], keywords.get("passthrough"), pass_mask=True)
     if (steps := keywords.get("exploration_steps", "auto")) == "auto":
         steps = max(default_steps(layout), _LEAST_STEPS_PER_ENV * getattr(env, "num_envs", 1))
     steps = whole_number('exploration_steps, unless it is "auto",', steps, least=1)

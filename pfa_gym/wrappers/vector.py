@@ -7,7 +7,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
 from pfa_gym.analysis.objective import Method
-from pfa_gym.data.stacks import autoreset_mode
+from pfa_gym.data.stacks import autoreset_mode, finish_autoresets
 from pfa_gym.model.stream import FeatureStream
 from pfa_gym.wrappers.agreement import note_closed, note_opened
 from pfa_gym.wrappers.construction import ModelSource, obtain_model
@@ -46,6 +46,7 @@ class VectorFeatureWrapper(VectorWrapper):
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Reset all sub-envs, or those in ``options["reset_mask"]``, and forget their history."""
+        finish_autoresets(self.env, self._ended & (options or {}).get("reset_mask", True))
         # The env takes the mask out of the dict that it is given.
         observations, info = self.env.reset(seed=seed, options=options and dict(options))
         rows = np.ones(self.num_envs, bool)
