@@ -16,7 +16,7 @@ from tqdm import trange
 
 from pfa_gym.analysis import PFA
 from pfa_gym.analysis.autoregression import Autoregression
-from pfa_gym.analysis.estimators.refinement import OwnError
+from pfa_gym.analysis.estimators.refinement import FeatureResiduals
 from pfa_gym.analysis.example import papers_signal
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.moments.lagged import LaggedMoments
@@ -44,7 +44,7 @@ def errors_of_run(rows: Array, noise_channels: tuple[int, ...]) -> Array:
         sphere = sphering(part)
         white = part.project(sphere.matrix, sphere.mean)
         terms = Autoregression.fit(white, ORDER).residual_covariances(white, HORIZON)
-        error = OwnError(white, ORDER)
+        error = FeatureResiduals(white, ORDER)
         table.append([error(np.linalg.eigh(total)[1][:, :FEATURES]) for total in accumulate(terms)])
     return np.array(table)
 

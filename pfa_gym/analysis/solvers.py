@@ -50,12 +50,21 @@ def differences(white: LaggedMoments) -> Array:
     return step.T @ white.window([(0, white.signal), (1, white.signal)], reach=1) @ step
 
 
+def least_errors(objective: Array, n: int | None = None) -> tuple[Array, Array]:
+    """Return a matrix's n least eigenvalues in ascending order, and their orthonormal directions.
+
+    On the sphered signal this is the solve of either method.
+    """
+    values, vectors = np.linalg.eigh(objective)
+    return np.maximum(values[:n], 0.0), vectors[:, :n]
+
+
 def smallest_first(objective: Array, sphere: Linear, covariance: Array) -> tuple[Array, Linear]:
     """Diagonalise a matrix over the sphered signal.
 
     Returns its eigenvalues in ascending order, and the map from the unsphered signal, whose
     ``covariance`` settles the signs, to the matching features.
     """
-    values, vectors = np.linalg.eigh(objective)
+    values, vectors = least_errors(objective)
     directions = fix_signs(sphere.matrix @ vectors, covariance)
-    return np.maximum(values, 0.0), Linear(sphere.mean, directions)
+    return values, Linear(sphere.mean, directions)

@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 from scipy.signal import lfilter
 
 from pfa_gym.analysis import PFA
-from pfa_gym.analysis.estimators.refinement import OwnError
+from pfa_gym.analysis.estimators.refinement import FeatureResiduals
 from pfa_gym.analysis.moments.lagged import LaggedMoments
 from scripts.benchmarks.refine import SIGNALS, held_out_error, papers_example
 from tests.analysis.oracles import cut, degrees, driven, err, mixed, sphered
@@ -17,7 +17,7 @@ from tests.analysis.oracles import cut, degrees, driven, err, mixed, sphered
 def test_the_gradient_of_eq_19_matches_finite_differences(with_actions):
     rows, actions, _ = driven(300)
     moments = LaggedMoments.of(sphered([rows]), [actions] if with_actions else None, depth=2)
-    error = OwnError(moments.project(np.eye(6)), 2)
+    error = FeatureResiduals(moments.project(np.eye(6)), 2)
     basis = np.random.default_rng(0).normal(size=(6, 2))
     numeric = approx_fprime(basis.ravel(), lambda flat: error.with_gradient(flat.reshape(6, 2))[0])
     assert_allclose(error.with_gradient(basis)[1].ravel(), numeric, atol=1e-5)
@@ -25,7 +25,7 @@ def test_the_gradient_of_eq_19_matches_finite_differences(with_actions):
 
 def test_the_value_of_eq_19_depends_on_the_subspace_alone():
     z = sphered([mixed(300)])
-    error = OwnError(LaggedMoments.of(z, depth=3).project(np.eye(7)), 3)
+    error = FeatureResiduals(LaggedMoments.of(z, depth=3).project(np.eye(7)), 3)
     basis = np.random.default_rng(0).normal(size=(7, 2))
     assert_allclose(error.with_gradient(basis)[0], err(z[0] @ np.linalg.qr(basis)[0], 3))
 

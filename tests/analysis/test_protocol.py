@@ -202,3 +202,27 @@ def test_memory_does_not_grow_with_the_rows():
     assert peak(lambda: stream(20)) < 1.05 * peak(lambda: stream(2))
     rows = np.tile(episode.astype(np.float32), (50, 1))
     assert peak(lambda: PFA().fit(rows)) < rows.nbytes / 4
+
+
+@pytest.mark.parametrize("kind", [PFA, SFA])
+def test_pandas_output_is_a_frame_for_each_episode(kind):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=list("abc"))
+    episodes = [frame[:100], frame[100:]]
+    frames = kind().set_output(transform="pandas").fit_transform(episodes)
+    for features, plain, episode in zip(
+        frames, kind().fit_transform(episodes), episodes, strict=True
+    ):
+        assert features.index.equals(episode.index)
+        assert list(features) == [f"{kind.__name__.lower()}{i}" for i in range(2)]
+        np.testing.assert_array_equal(features, plain)
+
+
+def test_actions_are_matched_by_name():
+    rng = np.random.default_rng(0)
+    actions = pd.DataFrame(rng.normal(size=(300, 2)), columns=["push", "idle"])
+    X = np.column_stack([np.roll(actions["push"], 1), rng.normal(size=300)])
+    swapped = actions[["idle", "push"]]
+    pfa = PFA(1).fit([X[:150], X[150:]], actions=[actions[:150], swapped[150:]])
+    assert pfa.score(X, actions=swapped) == pfa.score(X, actions=actions) > 0.999
+    with pytest.raises(ValueError, match=r"lack the columns \['push'\]"):
+        pfa.predict(X, actions=actions.rename(columns={"push": "pull"}))

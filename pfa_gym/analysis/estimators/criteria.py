@@ -4,15 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from pfa_gym.analysis.autoregression import Autoregression
 from pfa_gym.analysis.estimators.refinement import LONG_ORDER, refined
 from pfa_gym.analysis.estimators.series import Series
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.moments.lagged import LaggedMoments
 from pfa_gym.analysis.parameters import check_choice, check_setting
-from pfa_gym.analysis.solvers import differences, prediction_errors
+from pfa_gym.analysis.solvers import differences, least_errors, prediction_errors
 from pfa_gym.analysis.stages import Stage
 
 Predictor = Callable[[Array], Array]
@@ -45,11 +43,11 @@ class Criterion(ABC):
         return self.order
 
     @property
-    def obstacle(self) -> str | None:
+    def needs_all_rows(self) -> str | None:
         """What needs the rows themselves, so that the moments alone will not do."""
         return None
 
-    def settled(self, series: Series, stages: tuple[Stage, ...]) -> "Criterion":
+    def resolved(self, series: Series, stages: tuple[Stage, ...]) -> "Criterion":
         """Return the criterion with whatever it leaves to the data decided."""
         return self
 
@@ -69,10 +67,6 @@ class Criterion(ABC):
         """Fit the prediction model to the features (eq. 17)."""
         return Autoregression.fit(features.moments, self.order)
 
-    def _least(self, objective: Array) -> tuple[Array, Array]:
-        values, vectors = np.linalg.eigh(objective)
-        return np.maximum(values[: self.n_components], 0.0), vectors[:, : self.n_components]
-
 
 @dataclass(frozen=True)
 class Slowness(Criterion):
@@ -82,7 +76,7 @@ class Slowness(Criterion):
         return rank + 2
 
     def extract(self, white: Signal) -> tuple[Array, Array]:
-        return self._least(differences(white.moments))
+        return least_errors(differences(white.moments), self.n_components)
 
 
 @dataclass(frozen=True)
@@ -106,9 +100,9 @@ class Predictability(Criterion):
 
     def extract(self, white: Signal) -> tuple[Array, Array]:
         objective = prediction_errors(white.moments, self.order, self.horizon)
-        errors, directions = self._least(objective)
+        errors, directions = least_errors(objective, self.n_components)
         if not self.refine:
             return errors, directions
         subspace = refined(white.moments, self.order, directions)
-        errors, rotation = self._least(subspace.T @ objective @ subspace)
+        errors, rotation = least_errors(subspace.T @ objective @ subspace)
         return errors, subspace @ rotation

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from pfa_gym.analysis.estimators.criteria import Criterion
-from pfa_gym.analysis.estimators.learning import Stream, solve_at_once, usable
+from pfa_gym.analysis.estimators.incremental import IncrementalFit, solve_at_once, usable
 from pfa_gym.analysis.estimators.series import Series, holds_episodes, read_series
 from pfa_gym.analysis.estimators.solution import Solution
 from pfa_gym.analysis.expansions.families import ExpansionLike, resolve_expansion
@@ -20,12 +20,27 @@ from pfa_gym.analysis.stages import Linear, Stage, apply_in_chunks
 ROUTED = {"actions": True, "episode_ids": True}
 
 
-class Extractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
+class _Container(TransformerMixin):  # type: ignore[misc]
+    """scikit-learn wraps any ``transform`` so that it returns what ``set_output`` asked for."""
+
+    def transform(self: Any, X: Any, features: Array) -> Any:
+        return features
+
+
+# That wrapping takes one table only, so `Extractor` leaves it off and applies it by episode.
+class Extractor(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+    ABC,
+    auto_wrap_output_keys=None,  # type: ignore[call-arg]
+):
     """White features of a time series, ordered by a criterion.
 
     Wherever a method takes ``X``, it is one series of shape (T, d) or a list of such episodes.
     ``actions`` matches it row for row: row t is the action taken at t. ``episode_ids`` labels each
-    row of one array with its episode. ``y`` is ignored.
+    row of one array with its episode. ``y`` is ignored. DataFrames of actions are matched by their
+    columns' names.
     """
 
     __metadata_request__fit: ClassVar = ROUTED
@@ -34,7 +49,7 @@ class Extractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     __metadata_request__score: ClassVar = ROUTED | {"sample_weight": None}
 
     expansion: ExpansionLike
-    _stream: Stream
+    _progress: IncrementalFit
     _n_actions: int
 
     @abstractmethod
@@ -43,16 +58,16 @@ class Extractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def fit(self, X: Any, y: Any = None, *, actions: Any = None, episode_ids: Any = None) -> Self:
         """Fit to the episodes. Those too short for one prediction are skipped."""
-        stream = Stream(self._criterion(), resolve_expansion(self.expansion))
-        for name in ("_stream", "_solution"):
+        progress = IncrementalFit(self._criterion(), resolve_expansion(self.expansion))
+        for name in ("_progress", "_solution"):
             self.__dict__.pop(name, None)
         series, _ = read_series(self, X, actions, episode_ids, reset=True)
-        if stream.obstacle(self.n_features_in_):
-            self._solution = solve_at_once(stream.criterion, stream.expansion, series)
+        if progress.needs_all_rows(self.n_features_in_):
+            self._solution = solve_at_once(progress.criterion, progress.expansion, series)
         else:
-            stream = stream.add(series)
-            self._solution = stream.solve()
-        self._stream, self._n_actions = stream, series.n_actions
+            progress = progress.add(series)
+            self._solution = progress.solve()
+        self._progress, self._n_actions = progress, series.n_actions
         return self
 
     def partial_fit(
@@ -63,24 +78,24 @@ class Extractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         Memory does not grow with the data. The features are solved for when next they are used,
         so the first episodes may be too few by themselves.
         """
-        stream = Stream(self._criterion(), resolve_expansion(self.expansion))
+        progress = IncrementalFit(self._criterion(), resolve_expansion(self.expansion))
         started = self.__sklearn_is_fitted__()
         series, _ = read_series(self, X, actions, episode_ids, reset=not started)
-        if obstacle := stream.obstacle(self.n_features_in_):
+        if reason := progress.needs_all_rows(self.n_features_in_):
             raise ValueError(
-                f"partial_fit keeps no rows, but {obstacle} needs them all. Call fit with a list "
+                f"partial_fit keeps no rows, but {reason} needs them all. Call fit with a list "
                 "of the episodes instead."
             )
         if started:
-            before = self._stream
-            if (before.criterion, before.expansion) != (stream.criterion, stream.expansion):
+            before = self._progress
+            if (before.criterion, before.expansion) != (progress.criterion, progress.expansion):
                 raise ValueError(
                     "The parameters have changed since the earlier episodes were added. Set them "
                     "back, or start again with fit."
                 )
             self._check_actions(series)
-            stream = before
-        self._stream, self._n_actions = stream.add(series), series.n_actions
+            progress = before
+        self._progress, self._n_actions = progress.add(series), series.n_actions
         self.__dict__.pop("_solution", None)
         return self
 
@@ -88,7 +103,15 @@ class Extractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Return the features, of shape (T, r), or a list of them for a list of episodes."""
         stages = self.stages_
         series, restore = read_series(self, X)
-        return restore([apply_in_chunks(stages, episode) for episode in series.episodes])
+        features = restore([apply_in_chunks(stages, episode) for episode in series.episodes])
+        if not holds_episodes(X):
+            return _Container.transform(self, X, features)
+        tables = list(map(partial(_Container.transform, self), X, features))
+        return features if isinstance(tables[0], np.ndarray) else tables
+
+    def fit_transform(self, X: Any, y: Any = None, **keywords: Any) -> Any:
+        """Fit, with the keywords of `fit`, and return the features of ``X``."""
+        return self.fit(X, y, **keywords).transform(X)
 
     def inverse_transform(self, X: Any) -> Any:
         """Return the least-squares linear reconstruction of the input from its features."""
@@ -135,12 +158,12 @@ class Extractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _solution(self) -> Solution:
         check_is_fitted(self)
         try:
-            return self._stream.solve()
+            return self._progress.solve()
         except ValueError as error:
             raise NotFittedError(f"partial_fit has not seen enough yet. {error}") from error
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_stream" in vars(self)
+        return "_progress" in vars(self)
 
     def _check_actions(self, series: Series) -> None:
         if series.n_actions != self._n_actions:

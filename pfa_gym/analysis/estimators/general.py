@@ -12,6 +12,7 @@ from pfa_gym.analysis.estimators.predictive import PredictiveExtractor
 from pfa_gym.analysis.estimators.windows import rolled_forward, training_windows
 from pfa_gym.analysis.expansions.families import ExpansionLike
 from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.solvers import least_errors
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class ModelPredictability(Predictability):
     model: PredictionModel
 
     @property
-    def obstacle(self) -> str:
+    def needs_all_rows(self) -> str:
         return "fitting a model of your own"
 
     def extract(self, white: Signal) -> tuple[Array, Array]:
@@ -44,7 +45,7 @@ class ModelPredictability(Predictability):
                 "The model predicted NaN or infinity. Regularise it, or lower the horizon from "
                 f"{self.horizon} if its iterated predictions diverge."
             )
-        return self._least(np.mean(terms, axis=0))
+        return least_errors(np.mean(terms, axis=0), self.n_components)
 
     def predictor(self, features: Signal) -> Predictor:
         return self.model.fit(*training_windows(features.rows(), self.order, self.lag))

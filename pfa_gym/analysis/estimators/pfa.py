@@ -2,8 +2,8 @@
 
 from typing import Literal, cast
 
-from pfa_gym.analysis.estimators.choosing import Choosing
 from pfa_gym.analysis.estimators.criteria import Criterion, Predictability
+from pfa_gym.analysis.estimators.cross_validation import CrossValidated
 from pfa_gym.analysis.estimators.predictive import PredictiveExtractor
 from pfa_gym.analysis.expansions.families import ExpansionLike
 from pfa_gym.analysis.parameters import check_setting
@@ -78,7 +78,7 @@ class PFA(PredictiveExtractor):
         automatic = tuple(name for name, value in given.items() if value == "auto")
         given |= {name: _STARTING_POINT[name] for name in automatic}
         if automatic:
-            return Choosing(**given, lag=self.lag, refine=self.refine, open=automatic)
+            return CrossValidated(**given, lag=self.lag, refine=self.refine, automatic=automatic)
         return Predictability(**given, lag=self.lag, refine=self.refine)
 
     @property

@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 
 from pfa_gym.analysis.linalg import Array, regress
 from pfa_gym.analysis.moments.lagged import LaggedMoments
+from pfa_gym.analysis.solvers import least_errors
 
 LONG_ORDER = 48
 """The lags that the forecast of the second step reads."""
@@ -23,12 +24,12 @@ def refined(white: LaggedMoments, order: int, relaxed: Array) -> Array:
     preferred if it overfits less: first the refitted directions, which suit features with a long
     memory, and then the relaxed ones.
     """
-    error = OwnError(white, order)
+    error = FeatureResiduals(white, order)
     least = error.descend(relaxed)
     tolerated = (1 + _OVERFIT * white.n_signals / white.count(order)) * error(least)
     lagged = white.products[1 : LONG_ORDER + 1, white.signal, white.signal] / white.count()
     both_ways = lagged + lagged.transpose(0, 2, 1)
-    for start in (relaxed, least @ np.linalg.eigh(error.covariance(least))[1]):
+    for start in (relaxed, least @ least_errors(error.covariance(least))[1]):
         if error(refitted := _refitted(both_ways, start)) < min(tolerated, error(relaxed)):
             return refitted
     return relaxed if error(relaxed) < tolerated else least
@@ -44,14 +45,14 @@ def _refitted(both_ways: Array, directions: Array) -> Array:
         for direction in directions.T:
             covariances = both_ways @ direction
             memory = covariances @ direction / 2
-            weights = np.linalg.solve(toeplitz(np.r_[1 + _RIDGE, memory[:-1]]), memory)
+            weights = regress(toeplitz(np.r_[1 + _RIDGE, memory[:-1]]), memory)
             column = weights @ covariances
             columns.append(column / (np.linalg.norm(column) or 1.0))
         directions = polar(np.column_stack(columns))[0]
     return directions
 
 
-class OwnError:
+class FeatureResiduals:
     """Eq. 19: the error of predicting features from nothing but their own past and the actions."""
 
     def __init__(self, white: LaggedMoments, order: int) -> None:

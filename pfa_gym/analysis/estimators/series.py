@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from pfa_gym.analysis.columns import in_order, names_of
 from pfa_gym.analysis.linalg import Array
 
 _LARGEST = 1e140
@@ -78,15 +79,18 @@ def read_series(
         for index, episode in enumerate(X if several else [X])
     ]
     taken = None
+    if reset:
+        first = next(iter(actions), None) if several and actions is not None else actions
+        estimator._action_names = names_of(first)
     if actions is not None:
         if several and len(actions) != len(episodes):
             raise ValueError(
                 f"X has {len(episodes)} episodes, but actions has {len(actions)} entries. Give a "
                 "list with one array of actions for each episode."
             )
-        taken = _read_actions(
-            actions if several else [actions], episodes, planned and episode_ids is None
-        )
+        tables = actions if several else [actions]
+        tables = [in_order(table, estimator._action_names, "The actions") for table in tables]
+        taken = _read_actions(tables, episodes, planned and episode_ids is None)
     series = Series(episodes, taken)
     if episode_ids is not None:
         if several:

@@ -15,7 +15,7 @@ from pfa_gym.analysis.expansions.families import ExpansionLike
 from pfa_gym.analysis.linalg import Array, regress
 from pfa_gym.analysis.moments.lagged import LaggedMoments
 from pfa_gym.analysis.parameters import check_choice
-from pfa_gym.analysis.solvers import prediction_errors
+from pfa_gym.analysis.solvers import least_errors, prediction_errors
 
 _MOST_TURNS = 2000
 _STABLE = 1e-9
@@ -57,7 +57,7 @@ class SinglePredictability(Predictability):
     def _first(self, white: LaggedMoments) -> Array:
         if self.method == "alternating":
             return _alternate(white, self.order)
-        return np.linalg.eigh(prediction_errors(white, self.order, self.horizon))[1][:, 0]
+        return least_errors(prediction_errors(white, self.order, self.horizon))[1][:, 0]
 
 
 def _alternate(white: LaggedMoments, order: int) -> Array:
@@ -69,7 +69,7 @@ def _alternate(white: LaggedMoments, order: int) -> Array:
 
     taps = error_filter(np.trace(blocks, axis1=2, axis2=3))  # eq. 61
     for _ in range(_MOST_TURNS):
-        direction = np.linalg.eigh(np.tensordot(np.outer(taps, taps), blocks))[1][:, 0]  # eq. 56
+        direction = least_errors(np.tensordot(np.outer(taps, taps), blocks))[1][:, 0]  # eq. 56
         before, taps = taps, error_filter(blocks @ direction @ direction)  # eq. 57
         if np.abs(taps - before).max() < _STABLE:
             break

@@ -1,4 +1,4 @@
-"""From a tally to features: sphere, check that the data suffice, extract, settle the signs."""
+"""From statistics to features: sphere, check that the data suffice, extract, settle the signs."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,7 +7,7 @@ import numpy as np
 
 from pfa_gym.analysis.estimators.criteria import Criterion, Predictor, Signal
 from pfa_gym.analysis.estimators.series import Series
-from pfa_gym.analysis.estimators.tally import Tally
+from pfa_gym.analysis.estimators.statistics import Statistics
 from pfa_gym.analysis.linalg import Array, fix_signs
 from pfa_gym.analysis.moments.lagged import LaggedMoments
 from pfa_gym.analysis.solvers import check_moves
@@ -40,17 +40,17 @@ class Solution:
     mixing: Array
 
 
-def solve(criterion: Criterion, tally: Tally, series: Series) -> Solution:
-    """Fit the features. Only a criterion with an obstacle to streaming reads ``series``."""
-    moments = tally.moments
+def solve(criterion: Criterion, statistics: Statistics, series: Series) -> Solution:
+    """Fit the features. Only a criterion that needs all rows reads ``series``."""
+    moments = statistics.moments
 
     def through(linear: Linear) -> Signal:
         return Signal(
             moments.project(linear.matrix, linear.mean),
-            partial(series.mapped, partial(apply_in_chunks, (*tally.stages, linear))),
+            partial(series.mapped, partial(apply_in_chunks, (*statistics.stages, linear))),
         )
 
-    sphere = checked_sphering(criterion, tally)
+    sphere = checked_sphering(criterion, statistics)
     if (rank := sphere.matrix.shape[1]) < criterion.n_components:
         raise ValueError(
             f"n_components={criterion.n_components} is above the data's rank of {rank} "
@@ -61,18 +61,18 @@ def solve(criterion: Criterion, tally: Tally, series: Series) -> Solution:
     linear = _starting_low(sphere.then(directions), moments)
     return Solution(
         criterion,
-        (*tally.stages, linear),
+        (*statistics.stages, linear),
         values,
         criterion.predictor(through(linear)),
         moments.mean_action[: moments.n_actions // criterion.lag],
-        *tally.reconstruction(linear),
+        *statistics.reconstruction(linear),
     )
 
 
-def checked_sphering(criterion: Criterion, tally: Tally) -> Linear:
-    """Sphere the tally's signal, if it moves and has enough rows for the criterion."""
-    moments = tally.moments
-    sphere = tally.sphering()
+def checked_sphering(criterion: Criterion, statistics: Statistics) -> Linear:
+    """Sphere the signal, if it moves and has enough rows for the criterion."""
+    moments = statistics.moments
+    sphere = statistics.sphering()
     check_moves(rank := sphere.matrix.shape[1])
     rows = moments.count(criterion.order) + criterion.order
     if rows < (needed := criterion.rows_needed(rank, moments.n_actions)):

@@ -20,7 +20,7 @@ _MEMORY_LIMIT = 16 * 2**30
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class InputStatistics:
     """What the moments of an expansion do not say about its inputs.
 
     Attributes
@@ -38,13 +38,13 @@ class Inputs:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class Statistics:
     """The moments of a series after some stages, which are none unless it is expanded."""
 
     stages: tuple[Stage, ...]
     moments: LaggedMoments
     dtype: np.dtype[np.float64]
-    inputs: Inputs | None
+    inputs: InputStatistics | None
 
     @classmethod
     def of(
@@ -54,7 +54,7 @@ class Tally:
         criterion: Criterion,
         earlier: Self | None = None,
     ) -> Self:
-        """Tally a series, on top of an earlier tally through the same stages if there is one."""
+        """Sum up a series, on top of any earlier statistics through the same stages."""
         check_memory(series, stages, criterion)
         through = partial(apply_stages, stages) if stages else None
         moments = LaggedMoments.of(
@@ -67,9 +67,11 @@ class Tally:
         )
         if earlier:
             moments = earlier.moments + moments
-        tally = cls(stages, moments, earlier.dtype if earlier else series.episodes[0].dtype, None)
+        statistics = cls(
+            stages, moments, earlier.dtype if earlier else series.episodes[0].dtype, None
+        )
         if not stages:
-            return tally
+            return statistics
         low, high = extremes(series.episodes)
         before = earlier and earlier.inputs
         origin = before.origin if before else (low + high) / 2
@@ -80,7 +82,7 @@ class Tally:
         if before:
             low, high = np.minimum(low, before.low), np.maximum(high, before.high)
             cross += before.cross
-        return replace(tally, inputs=Inputs(low, high, origin, cross))
+        return replace(statistics, inputs=InputStatistics(low, high, origin, cross))
 
     def sphering(self) -> Linear:
         """Sphere the signal, leaving out whatever only rounding errors make vary."""

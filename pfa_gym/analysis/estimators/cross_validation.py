@@ -12,10 +12,10 @@ from pfa_gym.analysis.autoregression import Autoregression
 from pfa_gym.analysis.estimators.criteria import Criterion, Predictability
 from pfa_gym.analysis.estimators.series import Series
 from pfa_gym.analysis.estimators.solution import checked_sphering
-from pfa_gym.analysis.estimators.tally import Tally, check_memory
+from pfa_gym.analysis.estimators.statistics import Statistics, check_memory
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.moments.lagged import LaggedMoments
-from pfa_gym.analysis.solvers import sphering
+from pfa_gym.analysis.solvers import least_errors, sphering
 from pfa_gym.analysis.stages import Stage, apply_stages
 
 ORDERS = (1, 2, 3, 4, 6, 8)
@@ -29,28 +29,28 @@ _PERFECT = 1e-9
 
 
 @dataclass(frozen=True)
-class Choosing(Predictability):
-    """PFA's criterion, in which the settings named in ``open`` are only a starting point."""
+class CrossValidated(Predictability):
+    """PFA's criterion, in which the settings named in ``automatic`` are only a starting point."""
 
-    open: tuple[str, ...]
+    automatic: tuple[str, ...]
 
     @property
-    def obstacle(self) -> str:
-        return f"choosing {' and '.join(self.open)} on held-out data"
+    def needs_all_rows(self) -> str:
+        return f"choosing {' and '.join(self.automatic)} on held-out data"
 
-    def settled(self, series: Series, stages: tuple[Stage, ...]) -> Criterion:
-        orders = ORDERS if "order" in self.open else (self.order,)
-        horizons = HORIZONS if "horizon" in self.open else (self.horizon,)
+    def resolved(self, series: Series, stages: tuple[Stage, ...]) -> Criterion:
+        orders = ORDERS if "order" in self.automatic else (self.order,)
+        horizons = HORIZONS if "horizon" in self.automatic else (self.horizon,)
         check_memory(series, stages, replace(self, order=orders[0], horizon=horizons[-1]), _FOLDS)
         folds = self._folds(series, stages, orders[-1] + horizons[-1])
         rank = min(train.n_signals for train, _ in folds)
         results = []
         for order in self._feasible(orders, folds, rank):
-            trial = _Trial(folds, order, horizons[-1])
+            solutions = _FoldSolutions(folds, order, horizons[-1])
             n = self.n_components
-            if "n_components" in self.open:
-                n = trial.count_predictable(self.horizon, rank)
-            errors = [trial.errors(horizon, min(n, rank)) for horizon in horizons]
+            if "n_components" in self.automatic:
+                n = solutions.count_predictable(self.horizon, rank)
+            errors = [solutions.errors(horizon, min(n, rank)) for horizon in horizons]
             best = int(np.argmin(np.sum(errors, axis=1)))
             chosen = Predictability(n, order, self.lag, horizons[best], self.refine)
             results.append((_gains(errors[best]).sum(), chosen))
@@ -65,8 +65,8 @@ class Choosing(Predictability):
         """Deal out the episodes, the long ones in pieces, and accumulate each fold once."""
         through = partial(apply_stages, stages)
         plain = Predictability(1, 1, self.lag, horizon=0, refine=False)
-        sphere = checked_sphering(plain, Tally.of(series, stages, plain))
-        pieces = _dealt(series, lambda rows: sphere(through(rows)))
+        sphere = checked_sphering(plain, Statistics.of(series, stages, plain))
+        pieces = _fold_pieces(series, lambda rows: sphere(through(rows)))
         parts = [
             LaggedMoments.of(
                 part.episodes, part.actions, depth=depth, lag=self.lag, through=through
@@ -91,7 +91,7 @@ class Choosing(Predictability):
         feasible = [order for order in orders if all(bears(order, *fold) for fold in folds)]
         if not (feasible and rank):
             raise ValueError(
-                f"Too few samples for {self.obstacle}: each fifth of the data must hold a "
+                f"Too few samples for {self.needs_all_rows}: each fifth of the data must hold a "
                 "prediction, and the rest must suffice for a fit. Record more, or give numbers "
                 "instead of 'auto'."
             )
@@ -101,7 +101,7 @@ class Choosing(Predictability):
 _Fold = tuple[LaggedMoments, LaggedMoments]
 
 
-class _Trial:
+class _FoldSolutions:
     """The folds' solutions at one order, for every horizon."""
 
     def __init__(self, folds: list[_Fold], order: int, horizon: int) -> None:
@@ -126,20 +126,20 @@ class _Trial:
         return np.asarray(np.maximum(missed / total, _PERFECT))
 
     def count_predictable(self, horizon: int, n: int) -> int:
-        """Drop trailing features until all gain. Halving first unmasks weak ones among noise."""
+        """Drop trailing features until all gain, by halves at most: noise can hide weak ones."""
         while (best := 1 + int(np.argmax(np.cumsum(_gains(self.errors(horizon, n)))))) < n:
             n = max(best, n // 2)
         return n
 
     def _solve(self, horizon: int) -> list[Array]:
-        return [np.linalg.eigh(np.sum(terms[: horizon + 1], axis=0))[1] for terms in self._terms]
+        return [least_errors(np.sum(terms[: horizon + 1], axis=0))[1] for terms in self._terms]
 
 
 def _gains(errors: Array) -> Array:
     return -np.log(errors) - _LEAST_GAIN
 
 
-def _dealt(series: Series, whiten: Callable[[Array], Array]) -> list[tuple[int, slice]]:
+def _fold_pieces(series: Series, whiten: Callable[[Array], Array]) -> list[tuple[int, slice]]:
     """List pieces of at most a fold's size, in an order that is not the one they came in."""
     lengths = [len(episode) for episode in series.episodes]
     ends = np.concatenate([episode[[0, -1]] for episode in series.episodes])

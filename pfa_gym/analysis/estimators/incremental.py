@@ -9,7 +9,7 @@ import numpy as np
 from pfa_gym.analysis.estimators.criteria import Criterion
 from pfa_gym.analysis.estimators.series import Series
 from pfa_gym.analysis.estimators.solution import Solution, checked_sphering, solve
-from pfa_gym.analysis.estimators.tally import Tally, peaks
+from pfa_gym.analysis.estimators.statistics import Statistics, peaks
 from pfa_gym.analysis.expansions.bases import Function, Monomials
 from pfa_gym.analysis.expansions.families import Expansion, Polynomial
 from pfa_gym.analysis.expansions.fitting import (
@@ -35,9 +35,9 @@ def solve_at_once(
         linear = criterion.for_reduction()
         widest = widest_expansion(series.n_rows, linear.order)
         stages = fit_expansion(series.episodes, expansion, partial(_reduce, linear, series), widest)
-    criterion = criterion.settled(series, stages)
+    criterion = criterion.resolved(series, stages)
     series = usable(series, criterion)
-    solution = solve(criterion, Tally.of(series, stages, criterion), series)
+    solution = solve(criterion, Statistics.of(series, stages, criterion), series)
     if expansion is None:
         return solution
     limits = _HEADROOM * peaks(series, solution.stages)
@@ -45,26 +45,26 @@ def solve_at_once(
 
 
 @dataclass(frozen=True, eq=False)
-class Stream:
+class IncrementalFit:
     """The episodes seen so far.
 
-    Some are held as rows: short ones until they make a batch worth tallying, and all of them
+    Some are held as rows: short ones until they make a batch worth summing up, and all of them
     while they are so few that a polynomial would need its input reduced.
     """
 
     criterion: Criterion
     expansion: Expansion | Function | None
     held: Series = field(default_factory=lambda: Series([]))
-    tally: Tally | None = None
+    statistics: Statistics | None = None
 
-    def obstacle(self, width: int) -> str | None:
+    def needs_all_rows(self, width: int) -> str | None:
         """Name what keeps input of this width from being streamed, if anything does."""
         if isinstance(self.expansion, Polynomial):
             if self.expansion.n_inputs(width, MAX_WIDTH) < width:
                 return f"reducing {width} columns ahead of {self.expansion}"
         elif isinstance(self.expansion, Expansion):
             return f"fitting {self.expansion}"
-        return self.criterion.obstacle
+        return self.criterion.needs_all_rows
 
     def add(self, series: Series) -> Self:
         """Return the stream with more episodes in it."""
@@ -73,24 +73,24 @@ class Stream:
         if not new.episodes:
             return self
         series = self.held + new
-        stages = self.tally.stages if self.tally else self._stages(series)
-        if stages is None or (self.tally and series.n_rows < _BATCH_ROWS):
+        stages = self.statistics.stages if self.statistics else self._stages(series)
+        if stages is None or (self.statistics and series.n_rows < _BATCH_ROWS):
             return replace(self, held=self.held + new.copy())
-        tally = Tally.of(series, stages, criterion, self.tally)
-        return replace(self, held=Series([]), tally=tally)
+        statistics = Statistics.of(series, stages, criterion, self.statistics)
+        return replace(self, held=Series([]), statistics=statistics)
 
     def solve(self) -> Solution:
         """Fit to everything added."""
-        if self.tally is None:
+        if self.statistics is None:
             return solve_at_once(self.criterion, self.expansion, self.held)
-        tally = self.tally
+        statistics = self.statistics
         if self.held.episodes:
-            tally = Tally.of(self.held, tally.stages, self.criterion, tally)
-        solution = solve(self.criterion, tally, self.held)
-        if (inputs := tally.inputs) is None:
+            statistics = Statistics.of(self.held, statistics.stages, self.criterion, statistics)
+        solution = solve(self.criterion, statistics, self.held)
+        if (inputs := statistics.inputs) is None:
             return solution
         # Neither bound touches a row that was seen: of N values of variance 1, none exceeds √N.
-        limit = Clip(float(np.sqrt(tally.moments.count())))
+        limit = Clip(float(np.sqrt(statistics.moments.count())))
         bounded = explored_range(inputs.low, inputs.high), *solution.stages, limit
         return replace(solution, stages=bounded)
 
@@ -121,6 +121,6 @@ def usable(series: Series, criterion: Criterion) -> Series:
 
 
 def _reduce(criterion: Criterion, series: Series, n: int) -> Stage:
-    tally = Tally.of(series, (), criterion)
-    rank = checked_sphering(criterion, tally).matrix.shape[1]
-    return solve(replace(criterion, n_components=min(n, rank)), tally, series).stages[0]
+    statistics = Statistics.of(series, (), criterion)
+    rank = checked_sphering(criterion, statistics).matrix.shape[1]
+    return solve(replace(criterion, n_components=min(n, rank)), statistics, series).stages[0]
