@@ -1,15 +1,17 @@
 """Recorded experience, with the spaces that it came from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import Dict, Text
 
 from pfa_gym.analysis.columns import names_of
 from pfa_gym.data import storage
+from pfa_gym.data.extras import require_extra
 from pfa_gym.data.rollouts import Rollout
 from pfa_gym.data.space_records import from_record, to_record
 from pfa_gym.data.spaces import AnyArray, Flattener
@@ -19,7 +21,7 @@ _KIND = "set of episodes"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Episodes:
-    """Episodes, as `explore`, `Episodes.from_arrays` and `Episodes.load` return them.
+    """Episodes, as `explore`, `load` and the ``from_`` methods return them.
 
     Values are kept flat: numbers in C order, choices one-hot, a Dict's parts side by side.
     Actions are clipped to their space. ``len`` counts episodes, and ``+`` joins two sets.
@@ -100,6 +102,85 @@ class Episodes:
             if len(seen) > 1:
                 rollouts.append(rollout_of(seen, done, earned.ravel(), ended))
         return cls(tuple(rollouts), observation_space, action_space, None, see.names, act.names)
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Any,
+        observations: Iterable[str] | None = None,
+        actions: Iterable[str] | None = None,
+        reward: str | None = None,
+        episode: str | None = None,
+        time: str | None = None,
+        *,
+        terminated: str | None = None,
+        truncated: str | None = None,
+        time_format: str | None = None,
+        observation_space: Space[Any] | None = None,
+        action_space: Space[Any] | None = None,
+    ) -> Self:
+        """Build episodes from a log. Missing cells split an episode, and a warning counts them.
+
+        A row holds an observation, the action taken after it, and that step's reward and flags.
+        Column names are matched whatever their letter case. A column that is plainly named for
+        its role, such as ``action_0``, ``reward``, ``time`` or ``terminals``, need not be given.
+
+        Parameters
+        ----------
+        table : pandas.DataFrame, or dict of arrays
+            A cell may hold an array.
+        observations : column names, optional
+            The default is every other column of numbers, in the table's order.
+        actions : column names, optional
+            Numbers, or one column of words, which become `Discrete` actions in sorted order.
+        reward, episode, time, terminated, truncated : column name, optional
+            An episode ends at a change of id, at a flag, and where time runs back or skips more
+            than 1.5 times its median interval. A DatetimeIndex serves as the time.
+        time_format : str, optional
+            For dates that are not in ISO 8601, as ``strptime`` takes it.
+        observation_space, action_space : gymnasium.Space, optional
+            Without them a model suits any env whose values are as many as these columns.
+
+        Examples
+        --------
+        >>> Episodes.from_table({"time": [0, 1, 2, 7, 8], "level": [3.0, 3.1, 3.3, 2.0, 2.2]})
+        <Episodes: 3 steps in 2 episodes>
+        """
+        require_extra("pandas", "tables", "Reading a table")
+        from pfa_gym.data.tables.log import read_log
+
+        columns = {"observations": observations, "actions": actions, "reward": reward}
+        columns |= {"episode": episode, "time": time}
+        columns |= {"terminated": terminated, "truncated": truncated}
+        log = read_log(table, columns, time_format, observation_space, action_space)
+        rollouts = []
+        for run in log.runs:
+            steps = slice(run.start, run.stop - (not log.acted[run.stop - 1]))
+            arrays = log.observations[run], log.actions[steps], log.rewards[steps]
+            rollouts.append(rollout_of(*arrays, bool(log.terminated[run.stop - 1])))
+        names = log.see.names, log.act.names
+        return cls(tuple(rollouts), log.see.space, log.act.space, None, *names)
+
+    @classmethod
+    def from_minari(cls, dataset: Any) -> Self:
+        """Read a Minari dataset, or the local one with this id. A Dict's text is left out."""
+        if isinstance(dataset, str):
+            require_extra("minari", "minari", "Reading a Minari dataset")
+            import minari
+
+            dataset = minari.load_dataset(dataset)
+        if isinstance(space := dataset.observation_space, Dict):
+            space = Dict([(key, part) for key, part in space.items() if not isinstance(part, Text)])
+        stored = list(dataset.iterate_episodes())
+        episodes = cls.from_arrays(
+            *(
+                [getattr(each, name) for each in stored]
+                for name in ("observations", "actions", "rewards", "terminations")
+            ),
+            observation_space=space,
+            action_space=dataset.action_space,
+        )
+        return replace(episodes, env_name=dataset.env_spec.id if dataset.env_spec else None)
 
     @property
     def observations(self) -> list[AnyArray]:

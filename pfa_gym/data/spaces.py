@@ -141,7 +141,7 @@ class Flattener:
         They come as a vector env batches them, as a list of single values, or already flat.
         """
         if self.names and hasattr(values, "columns"):
-            values = np.asarray(in_order(values, self.names, f"The {self.name}s"), float)
+            values = np.asarray(in_order(values, self.names, f"The table of {self.name}s"), float)
         if isinstance(values, np.ndarray) and values.shape[1:] in self._flat_shapes:
             rows = values.reshape(len(values), self.width)
         elif isinstance(values, list) and values and isinstance(values[0], Mapping | tuple):

@@ -224,5 +224,5 @@ def test_actions_are_matched_by_name():
     swapped = actions[["idle", "push"]]
     pfa = PFA(1).fit([X[:150], X[150:]], actions=[actions[:150], swapped[150:]])
     assert pfa.score(X, actions=swapped) == pfa.score(X, actions=actions) > 0.999
-    with pytest.raises(ValueError, match=r"lack the columns \['push'\]"):
+    with pytest.raises(ValueError, match="has no column 'push'"):
         pfa.predict(X, actions=actions.rename(columns={"push": "pull"}))

@@ -89,7 +89,9 @@ def read_series(
                 "list with one array of actions for each episode."
             )
         tables = actions if several else [actions]
-        tables = [in_order(table, estimator._action_names, "The actions") for table in tables]
+        tables = [
+            in_order(table, estimator._action_names, "The table of actions") for table in tables
+        ]
         taken = _read_actions(tables, episodes, planned and episode_ids is None)
     series = Series(episodes, taken)
     if episode_ids is not None:
