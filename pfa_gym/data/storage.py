@@ -16,6 +16,7 @@ from typing import IO, Any, TypeVar
 import numpy as np
 from numpy.lib import format as npy
 
+from pfa_gym.data.agent_files import AGENT_DATA, carried_model
 from pfa_gym.data.spaces import AnyArray
 
 VERSION = 1
@@ -117,6 +118,13 @@ def read(source: FilePath | IO[bytes], kind: str, build: Callable[[dict[str, Any
 
 
 def _content(archive: zipfile.ZipFile, kind: str) -> Any:
+    if HEADER not in archive.namelist() and AGENT_DATA in archive.namelist():
+        _check_size(archive.getinfo(AGENT_DATA).file_size // 2, kind)  # Base64 swells it.
+        if (carried := carried_model(archive)) is None:
+            raise ValueError(
+                "it is an agent that was trained on no feature wrapper, or saved without its model"
+            )
+        archive = carried
     # An agent's own members lie beside ours. They are never unpacked here, whatever their size.
     ours = (each for each in archive.infolist() if _MEMBER.fullmatch(each.filename))
     sizes = {member.filename: member.file_size for member in ours}

@@ -12,7 +12,9 @@ from gymnasium import Space, spaces
 from scipy.special import log_ndtr, ndtr
 
 from pfa_gym.data.spaces import AnyArray
+from pfa_gym.data.stacks import spaces_of
 from pfa_gym.exploration.masks import made_legal
+from pfa_gym.exploration.trained import Translator, translators
 
 CORRELATIONS = {"uniform": (0.0,), "correlated": (0.9,), "mixed": (0.0, 0.9)}
 """For each named policy, the step-to-step correlations of which an episode draws one."""
@@ -44,25 +46,18 @@ ExplorationPolicy = str | Callable[[Any], Any] | Agent
 
 
 @contextmanager
-def actors(
-    policy: ExplorationPolicy, observation_space: Space[Any], action_space: Space[Any], seed: int
-) -> Iterator[Callable[[], Actor]]:
+def actors(policy: ExplorationPolicy, env: Any, seed: int) -> Iterator[Callable[[], Actor]]:
     """Yield a function that gives each new episode its actor."""
     if hasattr(policy, "predict"):
-        expected = getattr(policy, "observation_space", observation_space)
-        if sorted(expected.shape or ()) != sorted(observation_space.shape or ()):
-            raise ValueError(
-                f"The exploring agent takes observations of shape {expected.shape}, and the env "
-                f"gives {observation_space.shape}. It must act on the env's raw observations."
-            )
+        new_translator = translators(policy, env)
         with _seeded_torch(seed):
-            yield lambda: _agent_actor(policy)
+            yield lambda: _agent_actor(policy, new_translator())
     elif callable(policy):
         yield lambda: lambda observation, mask: policy(observation)
     elif isinstance(policy, str) and policy in CORRELATIONS:
         # An env seeded with the same number must not draw the same values as its actions.
         rng = np.random.default_rng(seed).spawn(1)[0]
-        yield lambda: _random_actor(action_space, CORRELATIONS[policy], rng)
+        yield lambda: _random_actor(spaces_of(env)[1], CORRELATIONS[policy], rng)
     else:
         raise ValueError(
             f"The exploration policy must be {', '.join(map(repr, CORRELATIONS))}, a function from "
@@ -81,22 +76,23 @@ def _seeded_torch(seed: int) -> Iterator[None]:
         yield
 
 
-def _agent_actor(agent: Any) -> Actor:
+def _agent_actor(agent: Any, translate: Translator) -> Actor:
     # DQN's own predict() draws from NumPy's global generator; its policy's does not.
     source = agent.policy if hasattr(getattr(agent, "policy", None), "predict") else agent
     takes_masks = "action_masks" in signature(source.predict).parameters
     # gSDE's noise is a fixed function of the observation until it is drawn anew.
     has_noise = getattr(getattr(source, "actor", source), "use_sde", False)
     noise_steps = max(getattr(agent, "sde_sample_freq", 0), 0) or _NOISE_STEPS
+    action: Any = None
     state, ages = None, count()
 
     def act(observation: Any, mask: AnyArray | None) -> Any:
-        nonlocal state
+        nonlocal action, state
         if (age := next(ages)) % noise_steps == 0 and has_noise:
             source.reset_noise()
         masks = {"action_masks": mask} if takes_masks else {}
-        start = np.array([age == 0])
-        action, state = source.predict(observation, state, start, deterministic=False, **masks)
+        seen, start = translate(observation, action), np.array([age == 0])
+        action, state = source.predict(seen, state, start, deterministic=False, **masks)
         return action[()] if isinstance(action, np.ndarray) else action
 
     return act

@@ -63,7 +63,7 @@ def explore(
         check_positive("The time limit in seconds", seconds)
     recorder = _Recorder(env)
     with (
-        actors(policy, *spaces_of(env), seed) as new_actor,
+        actors(policy, env, seed) as new_actor,
         rescuing(recorder.episodes),
         borrowed(env) as driver,
         progress_bar(progress, total=steps, desc="Exploring", unit=" steps") as bar,

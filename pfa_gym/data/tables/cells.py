@@ -1,7 +1,7 @@
 """A column's cells as numbers. A missing cell becomes NaN, and a wrong one an error."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,14 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype, is_timed
 from pfa_gym.data.spaces import AnyArray
 
 _TRUTHS = {"true": "1", "false": "0"}
+_NO_NUMBER = (
+    "That is not a plain number. Give the decimal mark if it is a comma, empty the cell if it is "
+    "missing, or name the columns to use."
+)
+_NO_TIME = (
+    "Times are numbers, or as in 2024-01-31 13:45:00. For others, whose day and month could be "
+    "confused, give a time format such as '%d.%m.%Y %H:%M:%S'."
+)
 
 
 def is_text(column: Any) -> bool:
@@ -32,8 +40,7 @@ def numbers(table: Any, labels: Sequence[Hashable]) -> tuple[AnyArray, list[str]
     for label, size in zip(labels, sizes, strict=True):
         column, name = table[label], str(label).strip()
         values = _spread(column, size) if size else _scalars(column)[:, None]
-        if (infinite := np.isinf(values).any(axis=1)).any():
-            _refuse(column, infinite, "Empty that cell, or clip it to the sensor's range.")
+        _refuse(column, np.isinf(values).any(axis=1), "Empty it, or clip it to the sensor's range.")
         rows[:, len(names) : len(names) + values.shape[1]] = values
         names += [f"{name}[{index}]" for index in range(size)] or [name]
     return rows, names
@@ -65,13 +72,7 @@ def times(column: Any, time_format: str | None) -> AnyArray:
         parsed = pd.to_timedelta(words, errors="coerce")
     else:
         parsed = pd.to_numeric(words, errors="coerce")
-    if (wrong := parsed.isna() & words.notna()).any():
-        _refuse(
-            column,
-            wrong,
-            "Times are numbers, or as in 2024-01-31 13:45:00. For others, whose day and month "
-            "could be confused, give a time format such as '%d.%m.%Y %H:%M:%S'.",
-        )
+    _refuse(column, parsed.isna() & words.notna(), _NO_TIME)
     return times(parsed, None)
 
 
@@ -79,13 +80,7 @@ def _scalars(column: Any) -> AnyArray:
     if not is_numeric_dtype(column):
         words = _words(column).str.lower().replace(_TRUTHS)
         parsed = pd.to_numeric(words, errors="coerce")
-        if (wrong := parsed.isna() & words.notna()).any():
-            _refuse(
-                column,
-                wrong,
-                "That is not a plain number. Give the decimal mark if it is a comma, empty the "
-                "cell if it is missing, or name the columns to use.",
-            )
+        _refuse(column, parsed.isna() & words.notna(), _NO_NUMBER)
         column = parsed
     return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
 
@@ -104,14 +99,17 @@ def _cell_size(column: Any) -> int:
 
 def _spread(column: Any, size: int) -> AnyArray:
     filled = column.notna().to_numpy()
-    if (wrong := filled & (column.map(np.size) != size)).any():
-        _refuse(column, wrong, f"Every cell must hold {size} values, as the first does.")
+    wrong = filled & (column.map(np.size) != size)
+    _refuse(column, wrong, f"Every cell must hold {size} values, as the first does.")
     values = np.full((len(column), size), np.nan)
     values[filled] = np.reshape(column[filled].tolist(), (-1, size))
     return values
 
 
-def _refuse(column: Any, wrong: Any, remedy: str) -> NoReturn:
+def _refuse(column: Any, wrong: Any, remedy: str) -> None:
+    """Raise for the first cell that is marked as wrong, if any is."""
+    if not wrong.any():
+        return
     row = int(np.argmax(wrong))
     value = str(column.iloc[row])[:60]
     raise ValueError(f"The column {column.name!r} holds {value!r} in data row {row + 1}. {remedy}")
