@@ -5,6 +5,7 @@ from importlib.util import find_spec
 _INSTALL = {
     "stable_baselines3": 'pip install ".[agents]" in the pfa-gym folder',
     "distributed": 'pip install ".[dask]" in the pfa-gym folder',
+    "tensorboard": "pip install tensorboard",
     "sksfa": "pip install sklearn-sfa",
 }
 

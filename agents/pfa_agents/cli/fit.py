@@ -68,9 +68,11 @@ def _in_parts(
     keywords = dict(options.fit_kwargs)
     require_known(keywords, [*FitKeywords.__annotations__, "passthrough", "exploration_policy"])
     policy = keywords.pop("exploration_policy", DEFAULT_POLICY)
+    with closing(task.make()) as env:
+        steps = exploration_steps(env.observation_space, steps, keywords)
     episodes = explore_in_parallel(
         task,
-        exploration_steps(task, steps, keywords),
+        steps,
         policy,
         options.seed,
         parts=options.parts or PARTS,

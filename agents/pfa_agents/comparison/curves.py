@@ -19,10 +19,12 @@ POINTS = 150
 _STYLES = {
     "state": ("black", "-"),
     "raw": ("#8c8c8c", "-"),
+    "cnn": ("#8c8c8c", "--"),
     "frame-stack": ("#cc79a7", "-"),
     "differences": ("#e6b800", "-"),
     "random-projection": ("#8c564b", ":"),
     "pca": ("#009e73", "-"),
+    "pca-stack": ("#009e73", "--"),
     "sklearn-sfa": ("#e69f00", ":"),
     "sfa": ("#d55e00", "-"),
     "sfa-no-relevance": ("#d55e00", "--"),
@@ -36,7 +38,7 @@ _STYLES = {
 def plot_curves(reports: Report | Sequence[Report], random_return: float | None = None) -> Figure:
     """Plot each report's mean learning curves with 95% bootstrap intervals, a panel each.
 
-    A line marks `random_return`, or else the one that the report's true-state runs measured.
+    A line marks `random_return`, or else the one that the report's runs measured.
     """
     reports = [reports] if isinstance(reports, Report) else reports
     columns = min(len(reports), 2)

@@ -1,16 +1,17 @@
 """Deciding which runs are still to do, and doing them."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from pfa_agents.comparison.planning import Planner, tuning_runs
 from pfa_agents.comparison.report import Report
 from pfa_agents.comparison.store import Store
-from pfa_agents.comparison.workers import Failure, Job, outcomes
-from pfa_agents.training.checks import check_run
+from pfa_agents.comparison.workers import Failure, Job, Outcome, outcomes
+from pfa_agents.training.checks import check_experiment
 from pfa_agents.training.cluster import workers
 from pfa_agents.training.experiments import Experiment, Run
 from pfa_agents.training.representations import FITTED
@@ -40,11 +41,12 @@ def compare(
     scheduler : str, optional
         A Dask scheduler's address, to use its workers instead. They need no shared disk.
     select : callable
-        Which runs to train now. Those that it leaves out are still reported if they are stored.
+        Which runs to train now, with the trials that choose their learning rates. Those
+        that it leaves out are still reported if they are stored.
     refit : bool
         Explore and fit again for stored runs, and train again those whose features changed.
     redo : bool
-        Delete the selected runs' results first, as after a change to the env's code.
+        Delete the selected runs' results first.
     progress : bool
         Show progress bars.
 
@@ -54,75 +56,82 @@ def compare(
         One for each experiment. A run that raised an error is in its ``failures``.
     """
     experiments = [experiments] if isinstance(experiments, Experiment) else experiments
-    runs = [run for experiment in experiments for run in experiment.runs() if select(run)]
+    runs = []
+    for experiment in experiments:
+        if chosen := [run for run in experiment.runs() if select(run)]:
+            check_experiment(experiment, {run.representation for run in chosen})
+            runs += chosen
     runs.sort(key=lambda run: run.experiment.seeds.index(run.seed))
-    for run in runs:
-        check_run(run)
     store = Store(folder)
+    failures: dict[str, Failure] = {}
+    planner = Planner(store, failures)
     if redo:
-        for run in _with_marks(runs, store):
-            store.path(run).unlink(missing_ok=True)
-    references = [
-        Run(run.experiment, "state", seed)
-        for run in filter(_needs_mark, runs)
-        for seed in run.experiment.seeds
-    ]
+        _delete(runs, planner, store)
+    seen: set[str] = set()
+    trained: set[str] = set()
     with workers(jobs, scheduler):
-        failures = _train(references, store, refit, progress)
-        remaining = [run for run in _with_marks(runs, store) if run.key not in failures]
-        failures |= _train(remaining, store, refit, progress)
-    return [
-        _report(experiment, _with_marks(experiment.runs(), store), store, failures)
-        for experiment in experiments
-    ]
+        # Each round's results may settle the learning rate or the mark of further runs.
+        while ready := {
+            key: each
+            for run in runs
+            for each in planner.needed_for(run)
+            if (key := store.key(each)) not in seen
+        }:
+            seen.update(ready)
+            for key, outcome in _train(ready, store, refit, progress).items():
+                if isinstance(outcome, Failure):
+                    failures[key] = outcome
+                elif outcome is not None:
+                    trained.add(key)
+    return [_report(each, planner, store, failures, trained) for each in experiments]
 
 
-def _train(runs: Iterable[Run], store: Store, refit: bool, progress: bool) -> dict[str, Failure]:
-    jobs = {}
+def _delete(runs: Sequence[Run], planner: Planner, store: Store) -> None:
+    """Delete the runs' results at every learning rate, and the trials that chose among those."""
+    doomed = [trial for run in runs for trial in tuning_runs(run)]
     for run in runs:
+        marked = planner.complete(run) or run
+        doomed += [replace(marked, learning_rate=rate) for rate in run.experiment.rates]
+    for run in doomed:
+        store.path(run).unlink(missing_ok=True)
+
+
+def _train(
+    runs: Mapping[str, Run], store: Store, refit: bool, progress: bool
+) -> dict[str, Outcome]:
+    jobs = {}
+    for key, run in runs.items():
         if (stored := store.load(run)) is None:
-            jobs[run.key] = Job(run)
+            jobs[key] = Job(run)
         elif refit and run.representation in FITTED:
-            jobs[run.key] = Job(run, unless=stored.fingerprint)
-    failures = {}
+            jobs[key] = Job(run, unless=stored.fingerprint)
+    ended = {}
     with tqdm(desc="Runs", total=len(jobs), unit="run", disable=not (progress and jobs)) as bar:
         for key, outcome in outcomes(jobs, progress):
-            run = jobs[key].run
+            run, ended[key] = jobs[key].run, outcome
             if isinstance(outcome, Result):
                 store.save(run, outcome)
                 bar.set_postfix_str(f"{run}: {outcome.final_return:.4g}", refresh=False)
             elif isinstance(outcome, Failure):
-                failures[key] = outcome
                 bar.write(f"Failed: {run}: {outcome.message}", file=sys.stderr)
             bar.update()
-    return failures
-
-
-def _needs_mark(run: Run) -> bool:
-    return run.representation == "raw" and run.experiment.raw_limit > run.experiment.steps
-
-
-def _with_marks(runs: Iterable[Run], store: Store) -> list[Run]:
-    """Give a mark to each run that needs one, or leave it out while its mark is unknown."""
-    ready = []
-    for run in runs:
-        if not _needs_mark(run):
-            ready.append(run)
-            continue
-        references = [Run(run.experiment, "state", seed) for seed in run.experiment.seeds]
-        report = _report(run.experiment, references, store, {})
-        if len(report.results.get("state", ())) == len(references):
-            ready.append(replace(run, mark=report.mark))
-    return ready
+    return ended
 
 
 def _report(
-    experiment: Experiment, runs: Iterable[Run], store: Store, failures: dict[str, Failure]
+    experiment: Experiment,
+    planner: Planner,
+    store: Store,
+    failures: Mapping[str, Failure],
+    trained: set[str],
 ) -> Report:
-    report = Report(experiment)
-    for run in runs:
+    report, found = Report(experiment), set()
+    runs = {store.key(each): each for run in experiment.runs() for each in planner.needed_for(run)}
+    for key, run in runs.items():
         if result := store.load(run):
-            report.results.setdefault(run.representation, {})[run.seed] = result
-        if run.key in failures:
-            report.failures[str(run)] = failures[run.key]
-    return report
+            found.add(key)
+            if not run.is_tuning:
+                report.results.setdefault(run.representation, {})[run.seed] = result
+        if key in failures:
+            report.failures[str(run)] = failures[key]
+    return replace(report, trained=len(found & trained), reused=len(found - trained))

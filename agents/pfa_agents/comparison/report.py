@@ -14,11 +14,17 @@ MARK = 0.9
 
 @dataclass(frozen=True)
 class Report:
-    """The finished runs of an experiment by representation and seed, and the failed ones."""
+    """The finished runs of an experiment by representation and seed, and the failed ones.
+
+    `trained` and `reused` count the runs that were done now and those that were found stored,
+    trials of learning rates included.
+    """
 
     experiment: Experiment
     results: dict[str, dict[int, Result]] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
+    trained: int = 0
+    reused: int = 0
 
     @property
     def representations(self) -> list[str]:
@@ -31,9 +37,14 @@ class Report:
 
     @property
     def random_return(self) -> float | None:
-        """A random policy's mean return, known once a true-state run has finished."""
-        returns = [each.random_return or 0.0 for each in self.of("state")]
-        return float(np.mean(returns)) if returns else None
+        """A random policy's mean return over the seeds that have a finished run."""
+        by_seed = {
+            seed: result.random_return
+            for name in reversed(self.representations)
+            for seed, result in self.results[name].items()
+            if result.random_return is not None
+        }
+        return float(np.mean(list(by_seed.values()))) if by_seed else None
 
     @property
     def mark(self) -> float | None:
@@ -51,7 +62,7 @@ class Report:
 
         There is no such scale unless the true-state agent beat the random policy.
         """
-        if (random := self.random_return) is None:
+        if (random := self.random_return) is None or not self.of("state"):
             return None
         gain = float(np.mean([each.final_return for each in self.of("state")])) - random
         return (final_return - random) / gain if gain > 0 else None

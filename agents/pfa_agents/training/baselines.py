@@ -18,9 +18,43 @@ Env = gym.Env[Any, Any]
 Series = Sequence[NDArray[Any]]
 
 
+def floats(env: Env) -> Env:
+    """Observe the flattened observation as floats.
+
+    Stable-Baselines3 stores normalised observations in the space's dtype, which ruins integers.
+    """
+    env = flattened(env)
+    space = env.observation_space
+    if not isinstance(space, gym.spaces.Box):
+        raise TypeError(f"{space} does not flatten to a vector. Add a wrapper that makes it one.")
+    if space.dtype in (np.float32, np.float64):
+        return env
+    cast = gym.spaces.Box(space.low.astype(np.float32), space.high.astype(np.float32))
+    return TransformObservation(env, lambda row: np.asarray(row, np.float32), cast)
+
+
+def channels_first(env: Env) -> Env:
+    """Observe an image, or a stack of images, with the shape (channels, height, width).
+
+    Bytes stay bytes, to keep the buffers small: the network turns them into floats.
+    """
+    space = env.observation_space
+    if not isinstance(space, gym.spaces.Box) or not 2 <= len(space.shape) <= 4:
+        raise ValueError(f"The cnn representation needs an image, and the observation is {space}.")
+    has_channels_last = len(space.shape) > 2 and space.shape[-1] < space.shape[-3]
+    dtype = space.dtype if space.is_bounded() and space.dtype == np.uint8 else np.dtype(np.float32)
+
+    def arrange(image: NDArray[Any]) -> NDArray[Any]:
+        image = np.moveaxis(image, -1, -3) if has_channels_last else np.asarray(image)
+        return image.reshape(-1, *image.shape[-2:]).astype(dtype)
+
+    arranged = gym.spaces.Box(arrange(space.low), arrange(space.high), dtype=dtype.type)
+    return TransformObservation(env, arrange, arranged)
+
+
 def true_state(env: Env) -> Env:
     """Observe ``info["state"]`` and any goal, or the observation if the env reports no state."""
-    return _ReportedState(env) if reports_state(env) else flattened(env)
+    return _ReportedState(env) if reports_state(env) else floats(env)
 
 
 def reports_state(env: Env) -> bool:
@@ -30,7 +64,7 @@ def reports_state(env: Env) -> bool:
 
 def frame_stack(env: Env) -> Env:
     """Observe the last four observations."""
-    return FlattenObservation(FrameStackObservation(flattened(env), 4))
+    return FlattenObservation(FrameStackObservation(floats(env), 4))
 
 
 def differences(env: Env) -> Env:

@@ -1,30 +1,47 @@
 """Refusing a run that cannot succeed, before any step is spent on it."""
 
-from gymnasium.spaces import Box, flatdim
+from collections.abc import Collection
+from contextlib import closing
+
+from gymnasium.spaces import Box, Discrete, flatdim
 
 from pfa_agents.extras import require
-from pfa_agents.training.experiments import Run
-from pfa_agents.training.representations import FITTED, exploration_steps, spaces_of
+from pfa_agents.training.baselines import channels_first, floats
+from pfa_agents.training.experiments import Experiment
+from pfa_agents.training.representations import FITTED, exploration_steps
 
 WIDEST_FOR_SKLEARN_SFA = 4096
+_ACTIONS = {"sac": (Box, "continuous actions"), "dqn": (Discrete, "one discrete action")}
 
 
-def check_run(run: Run) -> None:
+def check_experiment(experiment: Experiment, representations: Collection[str]) -> None:
     """Raise an error if a package is missing, the env cannot be built or the settings clash."""
     require("stable_baselines3", "Training an agent")
-    experiment, (observations, actions) = run.experiment, spaces_of(run.task)
-    if run.representation == "sklearn-sfa":
+    if experiment.agent_settings.get("tensorboard_log"):
+        require("tensorboard", "tensorboard_log")
+    task = experiment.task
+    with closing(task.make()) as env:
+        observations, actions = env.observation_space, env.action_space
+        if "cnn" in representations:
+            channels_first(env)
+        if "raw" in representations:
+            floats(env)
+    if "sklearn-sfa" in representations:
         require("sksfa", "The sklearn-sfa representation")
         if (width := flatdim(observations)) > WIDEST_FOR_SKLEARN_SFA:
             raise ValueError(
                 f"The sklearn-sfa representation takes up to {WIDEST_FOR_SKLEARN_SFA:,} inputs, "
-                f"and {run.task.name} has {width:,}. Leave it out, or use sfa."
+                f"and {task.name} has {width:,}. Leave it out, or use sfa."
             )
-    if experiment.algorithm == "sac" and not isinstance(actions, Box):
+    kind, needed = _ACTIONS.get(experiment.algorithm, (object, ""))
+    if not isinstance(actions, kind):
         raise ValueError(
-            f"SAC needs continuous actions, and {run.task.name} has {actions}. Use PPO."
+            f"{experiment.algorithm.upper()} needs {needed}, and {task.name} has {actions}. "
+            "Use PPO."
         )
     explored = 0
-    if run.representation in FITTED:
-        explored = exploration_steps(run.task, experiment.exploration_steps, experiment.fit_kwargs)
+    if any(name in FITTED for name in representations):
+        explored = exploration_steps(
+            observations, experiment.exploration_steps, experiment.fit_kwargs
+        )
     experiment.training_steps(experiment.steps, explored)

@@ -1,7 +1,9 @@
 """The settings of a comparison, and of each run in it."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, Literal
 
 from pfa_agents.training.representations import FITTED, REPRESENTATIONS
@@ -12,6 +14,8 @@ from pfa_gym.model.keywords import FitKeywords
 
 N_ENVS = 8
 MOST_SEEDS, LAST_SEED = 1000, 10**7
+TUNING_SEED = LAST_SEED + 1
+LEARNING_RATES = (1e-3, 3e-4, 1e-4)
 # Each use of an env counts its seeds from its own start, so no two meet the same episodes.
 # Exploration counts from zero.
 OVERTIME_SEED, TRAINING_SEED, EVALUATION_SEED = 2**29, 2**30, 2**31
@@ -19,15 +23,22 @@ AGENT_SETTINGS: dict[str, dict[str, Any]] = {
     "ppo": {
         "n_steps": 128,
         "batch_size": 256,
-        "learning_rate": 1e-3,
         "gae_lambda": 0.9,
         "gamma": 0.98,
     },
     "sac": {
-        "learning_rate": 1e-3,
         "gamma": 0.98,
         "gradient_steps": N_ENVS // 2,
         "policy_kwargs": {"net_arch": [64, 64]},
+    },
+    "dqn": {
+        "gamma": 0.98,
+        "batch_size": 64,
+        "train_freq": 1,
+        "gradient_steps": N_ENVS // 4,
+        "target_update_interval": 500,
+        "exploration_fraction": 0.2,
+        "buffer_size": 100_000,
     },
 }
 
@@ -44,7 +55,7 @@ class Experiment:
     representations : sequence of str
         Names from `REPRESENTATIONS`. With ``"state"`` among them, returns are normalised.
     seeds : sequence of int
-    algorithm : {"ppo", "sac"}
+    algorithm : {"ppo", "sac", "dqn"}
     agent_kwargs : dict
         Keywords for the Stable-Baselines3 class, over those in `AGENT_SETTINGS`.
     fit_kwargs : dict
@@ -57,6 +68,9 @@ class Experiment:
         90% of the true-state agent's return or has taken this many steps.
     title : str
         For tables and plots. The default is the env's id.
+    learning_rates : sequence of float, optional
+        `compare` gives each representation the best of these, chosen on a seed that it does not
+        report. The default is 1e-3, 3e-4 and 1e-4, unless `agent_kwargs` has a ``learning_rate``.
     """
 
     task: Task
@@ -70,6 +84,7 @@ class Experiment:
     evaluation_episodes: int = 24
     raw_limit: int = 0
     title: str = ""
+    learning_rates: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         _check_choice("algorithm", self.algorithm, AGENT_SETTINGS)
@@ -83,16 +98,37 @@ class Experiment:
             if isinstance(values, str | int) or not 0 < len(values) <= MOST_SEEDS:
                 raise ValueError(f"{name} must list 1 to {MOST_SEEDS:,} values, not {values!r}.")
             object.__setattr__(self, name, tuple(dict.fromkeys(values)))
-        self.runs()  # each checks its representation and its seed
+        for seed in self.seeds:
+            check_whole("A seed", seed, 0, LAST_SEED)
+        self.runs()  # each checks its representation
+        self._check_rates()
         if self.raw_limit > self.steps and "state" not in self.representations:
             raise ValueError('raw_limit needs "state" among the representations to set the mark.')
         require_known(self.fit_kwargs, [*FitKeywords.__annotations__, "passthrough"])
         object.__setattr__(self, "title", self.title or self.task.name)
 
+    def _check_rates(self) -> None:
+        if (rates := self.learning_rates) is None:
+            return
+        if "learning_rate" in self.agent_kwargs:
+            raise ValueError("Give either learning rates to try, or the agent's learning_rate.")
+        listed = [] if isinstance(rates, Real) else list(rates)
+        if not listed or not all(isinstance(x, Real) and 0 < x < math.inf for x in listed):
+            raise ValueError(f"learning_rates must list positive numbers, not {rates!r}.")
+        object.__setattr__(self, "learning_rates", tuple(dict.fromkeys(map(float, listed))))
+
+    @property
+    def rates(self) -> Sequence[float]:
+        """The learning rates to choose from. A run that was given none takes the first."""
+        if "learning_rate" in self.agent_kwargs:
+            return (self.agent_kwargs["learning_rate"],)
+        return self.learning_rates or LEARNING_RATES
+
     @property
     def agent_settings(self) -> dict[str, Any]:
         """Every keyword that the agent's class gets."""
-        return {**AGENT_SETTINGS[self.algorithm], **self.agent_kwargs}
+        rate = {"learning_rate": self.rates[0]}
+        return {**AGENT_SETTINGS[self.algorithm], **self.agent_kwargs, **rate}
 
     def training_steps(self, budget: int, explored: int) -> int:
         """Return the steps of as many whole rollouts as `budget` leaves after exploration."""
@@ -118,14 +154,27 @@ class Run:
     representation: str
     seed: int
     mark: float | None = None
+    learning_rate: float | None = None
 
     def __post_init__(self) -> None:
         _check_choice("representation", self.representation, REPRESENTATIONS)
-        check_whole("A seed", self.seed, 0, LAST_SEED)
+        check_whole("A seed", self.seed, 0, TUNING_SEED)
         object.__setattr__(self, "seed", int(self.seed))
 
     def __str__(self) -> str:
-        return f"{self.experiment.title}, {self.representation}, seed {self.seed}"
+        which = f"trying rate {self.learning_rate}" if self.is_tuning else f"seed {self.seed}"
+        return f"{self.experiment.title}, {self.representation}, {which}"
+
+    @property
+    def is_tuning(self) -> bool:
+        """Whether the run only serves to choose a learning rate."""
+        return self.seed == TUNING_SEED
+
+    @property
+    def agent_settings(self) -> dict[str, Any]:
+        """The experiment's, with this run's learning rate."""
+        rate = {} if self.learning_rate is None else {"learning_rate": self.learning_rate}
+        return {**self.experiment.agent_settings, **rate}
 
     @property
     def task(self) -> Task:
@@ -134,15 +183,15 @@ class Run:
         return task.unobscured() if self.representation == "state" else task
 
     def settings(self) -> dict[str, Any]:
-        """Return all that decides the result and nothing else, so that equal runs are shared."""
+        """Return the settings that decide the result and no others, so equal runs are shared."""
         experiment = self.experiment
         settings = {
-            "task": asdict(self.task),
+            "task": self.task.settings(),
             "representation": self.representation,
             "seed": self.seed,
             "steps": experiment.steps,
             "algorithm": experiment.algorithm,
-            "agent": experiment.agent_settings,
+            "agent": self.agent_settings,
             "n_envs": N_ENVS,
             "evaluation_episodes": experiment.evaluation_episodes,
         }

@@ -9,7 +9,6 @@ from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
 from pfa_agents.training.cluster import workers
-from pfa_agents.training.representations import spaces_of
 from pfa_agents.training.tasks import Task
 from pfa_gym import Episodes, explore
 from pfa_gym.analysis.parameters import DEFAULT_SEED, seed_from, whole_number
@@ -57,7 +56,8 @@ def explore_in_parallel(
     sizes = np.diff(np.arange(parts + 1) * steps // parts).tolist()
     seeds = np.random.default_rng(seed_from(seed)).choice(2**29, parts, replace=False).tolist()
     work = [delayed(_part)(task, sizes[i], policy, seeds[i], i) for i in range(parts)]
-    nothing = Episodes((), *spaces_of(task))
+    with closing(task.make()) as env:
+        nothing = Episodes((), env.observation_space, env.action_space)
     done: dict[int, Episodes] = {}
 
     def collected() -> Episodes:

@@ -7,7 +7,6 @@ SIMULATORS = {
     "lane": Experiment(
         Task("pfa_envs:LaneKeeping-v0", {"sensor": "camera"}, state_kwargs={"sensor": "state"}),
         steps=100_000,
-        raw_limit=1_000_000,
         title="Lane keeping by camera",
     ),
     "rooms": Experiment(
@@ -17,7 +16,6 @@ SIMULATORS = {
             state_kwargs={"sensor": "state"},
         ),
         steps=100_000,
-        raw_limit=1_000_000,
         title="Four rooms by wall sensor",
     ),
 }

@@ -1,16 +1,14 @@
 """What an agent can be given to observe, and the exploration and fit behind each choice."""
 
-import json
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import gymnasium as gym
 
 from pfa_agents.training import baselines
-from pfa_agents.training.tasks import Task, as_json, flattened
+from pfa_agents.training.tasks import Task, as_json
 from pfa_gym import Episodes, FeatureModel, FitSettings, explore
 from pfa_gym.data.layout import Layout
 from pfa_gym.data.storage import digest
@@ -22,10 +20,12 @@ if TYPE_CHECKING:
 REPRESENTATIONS = {
     "state": "True state",
     "raw": "Raw",
+    "cnn": "CNN",
     "frame-stack": "Last 4 observations",
     "differences": "Plain differences",
     "random-projection": "Random projection",
     "pca": "PCA",
+    "pca-stack": "PCA, last 4",
     "sklearn-sfa": "sklearn-sfa",
     "sfa-no-relevance": "SFA, no relevance",
     "sfa": "SFA",
@@ -38,13 +38,15 @@ REPRESENTATIONS = {
 
 _WRAPPERS = {
     "state": baselines.true_state,
-    "raw": flattened,
+    "raw": baselines.floats,
+    "cnn": baselines.channels_first,
     "frame-stack": baselines.frame_stack,
     "differences": baselines.differences,
 }
 _PROJECTIONS = {
     "random-projection": baselines.random_projection,
     "pca": baselines.pca,
+    "pca-stack": baselines.pca,
     "sklearn-sfa": baselines.sklearn_sfa,
 }
 MODELS: dict[str, dict[str, Any]] = {
@@ -70,18 +72,33 @@ class Inputs:
     fingerprint: str = ""
 
 
-def prepare(run: "Run", progress: bool = False) -> Inputs:
-    """Explore and fit as far as the run's representation needs.
+class FitCache:
+    """The latest exploration and the fits on it, which the runs of one seed share."""
 
-    A process remembers its latest exploration and fits, which the runs of one seed share.
-    """
-    name, experiment = run.representation, run.experiment
+    def __init__(self) -> None:
+        self._explored: dict[tuple[Task, int, int], Episodes] = {}
+        self._models: dict[str, FeatureModel] = {}
+
+    def fit(self, run: "Run", method: str, progress: bool) -> tuple[Episodes, FeatureModel]:
+        """Return the run's exploration, and the fit that `method` names in `MODELS`."""
+        experiment, fitting = run.experiment, run.experiment.fit_kwargs
+        with closing(run.task.make()) as env:
+            steps = exploration_steps(env.observation_space, experiment.exploration_steps, fitting)
+            if (key := (run.task, steps, run.seed)) not in self._explored:
+                self._explored, self._models = {}, {}
+                self._explored[key] = explore(env, steps, seed=run.seed, progress=progress)
+        keywords = {**fitting, **MODELS[method], "seed": run.seed}
+        if (settings := as_json(keywords)) not in self._models:
+            self._models[settings] = FeatureModel.fit(self._explored[key], **keywords)
+        return self._explored[key], self._models[settings]
+
+
+def prepare(run: "Run", progress: bool = False, cache: FitCache | None = None) -> Inputs:
+    """Explore and fit as far as the run's representation needs."""
+    name = run.representation
     if name in _WRAPPERS:
         return Inputs(_WRAPPERS[name])
-    steps = exploration_steps(run.task, experiment.exploration_steps, experiment.fit_kwargs)
-    episodes = _explored(run.task, steps, run.seed, progress)
-    keywords = {**experiment.fit_kwargs, **MODELS.get(name, MODELS["pfa"]), "seed": run.seed}
-    model = _fitted(episodes, as_json(keywords))
+    episodes, model = (cache or FitCache()).fit(run, name if name in MODELS else "pfa", progress)
     if name in MODELS:
         return Inputs(
             feature_model=model,
@@ -92,36 +109,25 @@ def prepare(run: "Run", progress: bool = False) -> Inputs:
     sensed = model.layout.sensed
     series = [model.layout.sense(rows) for rows in episodes.observations]
     projection = _PROJECTIONS[name](series, min(model.n_features, len(sensed)), run.seed)
+
+    def wrap(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
+        env = baselines.projected(env, projection, sensed)
+        return baselines.frame_stack(env) if name == "pca-stack" else env
+
     return Inputs(
-        partial(baselines.projected, projection=projection, sensed=sensed),
+        wrap,
         n_features=projection.matrix.shape[1],
         exploration_steps=0 if name == "random-projection" else episodes.n_steps,
         fingerprint=digest(projection.matrix),
     )
 
 
-def exploration_steps(task: Task, given: int | Literal["auto"], fitting: Mapping[str, Any]) -> int:
+def exploration_steps(
+    space: gym.Space[Any], given: int | Literal["auto"], fitting: Mapping[str, Any]
+) -> int:
     """Return how many steps a wrapper would explore, having checked that they can be fitted."""
     keywords = dict(fitting)
-    layout = Layout(spaces_of(task)[0], keywords.pop("passthrough", None))
+    layout = Layout(space, keywords.pop("passthrough", None))
     steps = default_steps(layout) if given == "auto" else given
     check_fit_size(layout, steps, FitSettings(**keywords))
     return steps
-
-
-@lru_cache
-def spaces_of(task: Task) -> tuple[gym.Space[Any], gym.Space[Any]]:
-    """Return a task's observation space and action space."""
-    with closing(task.make()) as env:
-        return env.observation_space, env.action_space
-
-
-@lru_cache(maxsize=1)
-def _explored(task: Task, steps: int, seed: int, progress: bool) -> Episodes:
-    with closing(task.make()) as env:
-        return explore(env, steps, seed=seed, progress=progress)
-
-
-@lru_cache(maxsize=len(MODELS))
-def _fitted(episodes: Episodes, keywords: str) -> FeatureModel:
-    return FeatureModel.fit(episodes, **json.loads(keywords))

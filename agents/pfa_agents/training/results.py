@@ -21,7 +21,7 @@ class Result:
     success_rate : float or None
         The share of evaluation episodes with ``info["is_success"]``, if the env reports it.
     random_return : float or None
-        A random policy's mean return. Only true-state runs measure it.
+        A random policy's mean return on those episodes. Trials of a learning rate leave it out.
     n_features : int
         The width of the agent's input, less any predictions.
     exploration_steps, total_steps : int
@@ -32,6 +32,7 @@ class Result:
         Identifies the fitted features, if there are any.
     seconds : float
         CPU time of training and evaluation.
+    learning_rate : float or None
     """
 
     final_return: float
@@ -44,6 +45,7 @@ class Result:
     episode_returns: Sequence[float]
     fingerprint: str
     seconds: float
+    learning_rate: float | None = None
 
     def curve(self) -> NDArray[np.float64]:
         """Return the learning curve's value at each of `episode_ends`."""

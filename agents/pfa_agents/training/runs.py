@@ -9,28 +9,33 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.spaces import Dict, flatdim
-from stable_baselines3 import PPO, SAC
+from gymnasium.spaces import Box, Dict, flatdim
+from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
-from pfa_agents.training.checks import check_run
+from pfa_agents.text import slug
+from pfa_agents.training.checks import check_experiment
 from pfa_agents.training.evaluation import Evaluation, evaluate, evaluate_random
 from pfa_agents.training.experiments import N_ENVS, OVERTIME_SEED, TRAINING_SEED, Experiment, Run
+from pfa_agents.training.networks import ImageNetwork
 from pfa_agents.training.representations import Inputs, prepare
 from pfa_agents.training.results import WINDOW, Result
 from pfa_agents.training.vec_envs import make_vec_env
 from pfa_gym import FeatureModel
+
+Agent = PPO | SAC | DQN
+ALGORITHMS: dict[str, type[Agent]] = {"ppo": PPO, "sac": SAC, "dqn": DQN}
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
     """An agent, the env stack that it was trained on, its features' model if any, and figures."""
 
-    agent: PPO | SAC
+    agent: Agent
     env: VecNormalize
     feature_model: FeatureModel | None
     evaluation: Evaluation
@@ -40,7 +45,7 @@ class Trained:
 def train(
     experiment: Experiment, representation: str = "pfa", seed: int = 0, *, progress: bool = True
 ) -> Trained:
-    """Do one run of an experiment in this process, storing nothing.
+    """Do one run of an experiment in this process, at its first learning rate, storing nothing.
 
     Examples
     --------
@@ -51,7 +56,7 @@ def train(
     (2000, 4048)
     """
     run = Run(experiment, representation, seed)
-    check_run(run)
+    check_experiment(experiment, [representation])
     return train_run(run, prepare(run, progress), progress)
 
 
@@ -60,15 +65,16 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
     started = time.process_time()
     experiment = run.experiment
     steps = experiment.training_steps(experiment.steps, inputs.exploration_steps)
-    env = VecNormalize(
-        make_vec_env(run.task, inputs, N_ENVS), gamma=experiment.agent_settings["gamma"]
-    )
+    envs = make_vec_env(run.task, inputs, N_ENVS)
+    space = envs.observation_space
+    network_scales = run.representation == "cnn" and isinstance(space, Box) and space.is_bounded()
+    env = VecNormalize(envs, norm_obs=not network_scales, gamma=run.agent_settings["gamma"])
     episodes = experiment.evaluation_episodes
     bar = tqdm(desc=str(run), total=steps, unit="step", leave=False, disable=not progress)
     with _lean_torch(), bar:
-        agent = _make_agent(experiment, env, run.seed)
+        agent = _make_agent(run, env)
         log = _EpisodeLog(inputs.exploration_steps, bar)
-        agent.learn(steps, log)
+        agent.learn(steps, log, tb_log_name=slug(str(run)))
 
         env.training = False
         evaluation = evaluate(
@@ -79,10 +85,14 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
             bar.total = experiment.training_steps(experiment.raw_limit, inputs.exploration_steps)
             env.seed(OVERTIME_SEED + run.seed * N_ENVS)
             agent.set_env(env, force_reset=True)
-            agent.learn(bar.total - steps, log, reset_num_timesteps=False)
+            agent.learn(
+                bar.total - steps, log, tb_log_name=slug(str(run)), reset_num_timesteps=False
+            )
             env.training = False
 
-    random = evaluate_random(env, episodes, run.seed) if run.representation == "state" else None
+    if not np.isfinite([*evaluation.returns, *log.returns]).all():
+        raise ValueError("An episode's return is NaN or infinite. Check the env's rewards.")
+    random = None if run.is_tuning else evaluate_random(env, episodes, run.seed)
     result = Result(
         final_return=float(evaluation.returns.mean()),
         success_rate=float(evaluation.successes.mean()) if evaluation.successes.size else None,
@@ -94,21 +104,25 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
         episode_returns=log.returns,
         fingerprint=inputs.fingerprint,
         seconds=round(time.process_time() - started, 1),
+        learning_rate=rate if isinstance(rate := agent.learning_rate, float) else None,
     )
     return Trained(agent, env, inputs.feature_model, evaluation, result)
 
 
-def _make_agent(experiment: Experiment, env: VecEnv, seed: int) -> PPO | SAC:
-    algorithm = PPO if experiment.algorithm == "ppo" else SAC
-    settings = copy.deepcopy(experiment.agent_settings)
+def _make_agent(run: Run, env: VecEnv) -> Agent:
+    algorithm = ALGORITHMS[run.experiment.algorithm]
+    settings = {"device": "cpu", **copy.deepcopy(run.agent_settings)}
     # Naming any keyword of the optimiser drops the epsilon that PPO would give it.
-    optimiser = {"fused": True, "eps": 1e-5 if algorithm is PPO else 1e-8}
-    settings["policy_kwargs"] = {"optimizer_kwargs": optimiser, **settings.get("policy_kwargs", {})}
+    network: dict[str, Any] = {
+        "optimizer_kwargs": {"fused": True, "eps": 1e-5 if algorithm is PPO else 1e-8}
+    }
+    if run.representation == "cnn":
+        network |= {"features_extractor_class": ImageNetwork, "normalize_images": False}
+    settings["policy_kwargs"] = {**network, **settings.get("policy_kwargs", {})}
     policy = "MultiInputPolicy" if isinstance(env.observation_space, Dict) else "MlpPolicy"
-    agent = algorithm(
-        policy, env, seed=TRAINING_SEED + seed * N_ENVS, **{"device": "cpu", **settings}
-    )
-    agent.set_logger(Logger(None, []))
+    agent = algorithm(policy, env, seed=TRAINING_SEED + run.seed * N_ENVS, **settings)
+    if not (agent.tensorboard_log or agent.verbose):
+        agent.set_logger(Logger(None, []))  # the default one leaves a folder behind for each run
     return agent
 
 

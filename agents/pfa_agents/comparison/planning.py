@@ -1,0 +1,64 @@
+"""The runs that must finish before another can start: trials of learning rates, and references."""
+
+from collections.abc import Container
+from dataclasses import replace
+from statistics import fmean
+
+from pfa_agents.comparison.report import Report
+from pfa_agents.comparison.store import Store
+from pfa_agents.training.experiments import TUNING_SEED, Run
+
+
+class Planner:
+    """Completes a run's settings from the results in `store`. `failed` holds keys of runs."""
+
+    def __init__(self, store: Store, failed: Container[str]) -> None:
+        self._store, self._failed = store, failed
+
+    def needed_for(self, run: Run) -> list[Run]:
+        """Return the runs that `run` depends on as far as they are known, and then itself."""
+        needed = tuning_runs(run)
+        for reference in _references(run):
+            needed += self.needed_for(reference)
+        return [*needed, *filter(None, [self.complete(run)])]
+
+    def complete(self, run: Run) -> Run | None:
+        """Return `run` with its learning rate and its mark, or None while either is unknown."""
+        if trials := tuning_runs(run):
+            if (rate := self._best_rate(trials)) is None:
+                return None
+            run = replace(run, learning_rate=rate)
+        if references := _references(run):
+            results = {}
+            for reference in map(self.complete, references):
+                if reference is None or (result := self._store.load(reference)) is None:
+                    return None
+                results[reference.seed] = result
+            run = replace(run, mark=Report(run.experiment, {"state": results}).mark)
+        return run
+
+    def _best_rate(self, trials: list[Run]) -> float | None:
+        """Choose by the final return, and among equals by the mean return in training."""
+        scores = {}
+        for trial in trials:
+            if result := self._store.load(trial):
+                in_training = fmean(result.episode_returns or [0.0])
+                scores[trial.learning_rate] = (result.final_return, in_training)
+            elif self._store.key(trial) not in self._failed:
+                return None
+        return max(scores, key=scores.__getitem__, default=None)
+
+
+def tuning_runs(run: Run) -> list[Run]:
+    """Return the runs that choose the learning rate of `run`, if there is a choice."""
+    rates = run.experiment.rates
+    trials = [replace(run, seed=TUNING_SEED, mark=None, learning_rate=rate) for rate in rates]
+    return trials if len(trials) > 1 else []
+
+
+def _references(run: Run) -> list[Run]:
+    """Return the true-state runs that set the mark, if `run` trains on until it reaches that."""
+    experiment = run.experiment
+    if run.representation != "raw" or experiment.raw_limit <= experiment.steps:
+        return []
+    return [Run(experiment, "state", seed) for seed in experiment.seeds]
