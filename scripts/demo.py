@@ -1,42 +1,48 @@
-"""Explore, fit PFA, and train PPO to keep a lane from a noisy camera. Leaves a plot and a GIF."""
+"""Train PPO to keep a lane from a noisy camera, on PFA features and on raw pixels.
+
+Leaves a plot and a GIF.
+"""
 
 import argparse
 from dataclasses import replace
 
-from pfa_agents import Report, plot_curves, train
+from pfa_agents import REPRESENTATIONS, Report, train
 from pfa_agents.cli.program import Parser
-from pfa_agents.cli.values import count, user_path
+from pfa_agents.cli.values import count, user_path, writable_folder
+from pfa_agents.comparison.curves import write_plot
 from pfa_agents.training.presets import SIMULATORS
 
 ROADS = 50
+RATES = {"pfa": 3e-4, "raw": 1e-4}  # each one's best in the learning benchmark
 
 
 def main(options: argparse.Namespace) -> None:
-    options.folder.mkdir(parents=True, exist_ok=True)
-    lane = replace(
-        SIMULATORS["lane"],
-        steps=options.steps,
-        agent_kwargs={"learning_rate": 3e-4},  # PPO's default is steadier than the benchmarks' rate
-        evaluation_episodes=ROADS,
-    )
-    print(f"Exploring, fitting PFA and training PPO: {lane.steps:,} steps in all.")
-    trained = train(lane, "pfa", options.seed)
+    folder = writable_folder(options.folder)
+    lane = replace(SIMULATORS["lane"], steps=options.steps, evaluation_episodes=ROADS)
+    print(f"Training PPO on PFA features, then on raw pixels: {lane.steps:,} steps each.")
+    agents = {
+        name: train(replace(lane, learning_rates=[rate]), name, options.seed)
+        for name, rate in RATES.items()
+    }
 
     from pfa_agents.training.evaluation import evaluate_random
-    from pfa_agents.training.recording import record_gif
+    from pfa_agents.training.gifs import record_gif
 
-    random = evaluate_random(trained.env, ROADS, options.seed)
-    print(trained.feature_model)
-    for name, played in (("Random policy", random), ("PPO on PFA", trained.evaluation)):
+    print(agents["pfa"].feature_model)
+    played = {
+        "Random policy": evaluate_random(agents["raw"].env, ROADS, options.seed),
+        **{f"PPO, {REPRESENTATIONS[name]}": agents[name].evaluation for name in ("raw", "pfa")},
+    }
+    for label, evaluation in played.items():
         print(
-            f"{name:<14} return {played.returns.mean():6.1f}, "
-            f"finished {played.successes.sum()} of {ROADS} unseen roads"
+            f"{label:<14} return {evaluation.returns.mean():6.1f}, "
+            f"finished {evaluation.successes.sum()} of {ROADS} unseen roads"
         )
 
-    plot, gif = options.folder / "demo.png", options.folder / "demo.gif"
-    report = Report(lane, {"pfa": {options.seed: trained.result}})
-    plot_curves(report, random_return=random.returns.mean()).savefig(plot)
-    record_gif(trained, lane.task, gif)
+    plot, gif = folder / "demo.png", folder / "demo.gif"
+    results = {name: {options.seed: each.result} for name, each in agents.items()}
+    write_plot(Report(lane, results), plot)
+    record_gif(agents["pfa"], lane.task, gif)
     print(f"Wrote {plot} and {gif}")
 
 

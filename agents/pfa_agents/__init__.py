@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from pfa_agents.inspection.plots import plot_predictions as plot_predictions
     from pfa_agents.training.evaluation import evaluate as evaluate
     from pfa_agents.training.experiments import Experiment as Experiment
-    from pfa_agents.training.exploring import explore_in_parallel as explore_in_parallel
+    from pfa_agents.training.parallel_exploration import explore_in_parallel as explore_in_parallel
     from pfa_agents.training.representations import REPRESENTATIONS as REPRESENTATIONS
     from pfa_agents.training.runs import train as train
     from pfa_agents.training.tasks import MIXED as MIXED
@@ -41,7 +41,7 @@ _MODULES = {
     "Task": "training.tasks",
     "compare": "comparison.engine",
     "evaluate": "training.evaluation",
-    "explore_in_parallel": "training.exploring",
+    "explore_in_parallel": "training.parallel_exploration",
     "plot_curves": "comparison.curves",
     "plot_directions": "inspection.plots",
     "plot_horizon": "inspection.plots",

@@ -23,6 +23,11 @@ def markdown_table(rows: Sequence[Mapping[str, str]]) -> str:
     return "\n".join(lines)
 
 
+def one_line(*texts: str) -> str:
+    """Return the texts as one line, with a dash between them."""
+    return " - ".join(" ".join(text.split()) for text in texts)
+
+
 def slug(text: str) -> str:
     """Return `text` as part of a file's name."""
     return re.sub(r"[\W_]+", "-", text.lower()).strip("-")[:80]

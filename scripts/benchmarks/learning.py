@@ -10,17 +10,19 @@ from dataclasses import replace
 from statistics import mean
 from typing import Any
 
-from pfa_agents import MIXED, REPRESENTATIONS, Experiment, Report, Task, plot_curves, table
-from pfa_agents.cli.program import Parser
-from pfa_agents.cli.running import (
+from pfa_agents import MIXED, REPRESENTATIONS, Experiment, Report, Task, table, write_csv
+from pfa_agents.cli.comparisons import (
     add_running_options,
     raise_failures,
     run_experiments,
 )
-from pfa_agents.cli.values import count, user_path
+from pfa_agents.cli.program import Parser
+from pfa_agents.cli.values import count, user_path, writable_folder
+from pfa_agents.comparison.curves import write_plot
 from pfa_agents.text import markdown_table
 from pfa_agents.training.experiments import Run
 from pfa_agents.training.presets import SIMULATORS
+from pfa_gym.data.storage import replacing
 
 STEPS = {
     "CartPole-v1": 80_000,
@@ -31,7 +33,7 @@ STEPS = {
 VELOCITIES = {"CartPole-v1": (1, 3), "Pendulum-v1": (2,)}
 # PPO ends some runs on CartPole in a slump, and finds a much faster gait in some on HalfCheetah.
 # Inputs that differ little take more than five seeds to tell apart there.
-CLOSE_SEEDS = {"CartPole-v1": 15, "HalfCheetah-v5": 10}
+MORE_SEEDS = {"CartPole-v1": 15, "HalfCheetah-v5": 10}
 HISTORIES = ("frame-stack", "differences")
 RIVALS = ("raw", "pca", "sklearn-sfa")
 
@@ -46,8 +48,8 @@ def experiment(task: Task, variant: str, names: Sequence[str], **settings: Any) 
     )
 
 
-def close_race(task: Task, variant: str, names: Sequence[str]) -> Experiment:
-    return experiment(task, variant, names, seeds=range(CLOSE_SEEDS.get(task.env_id, 5)))
+def with_more_seeds(task: Task, variant: str, names: Sequence[str]) -> Experiment:
+    return experiment(task, variant, names, seeds=range(MORE_SEEDS.get(task.env_id, 5)))
 
 
 SUITES = {
@@ -55,13 +57,13 @@ SUITES = {
         experiment(
             Task(env_id, distractors=MIXED),
             "mixed distractors",
-            [name for name in REPRESENTATIONS if name not in HISTORIES],
+            [name for name in REPRESENTATIONS if name not in (*HISTORIES, "pca-stack", "cnn")],
         )
         for env_id in STEPS
     ],
-    "clean": [close_race(Task(env_id), "clean", ("state", "pfa")) for env_id in STEPS],
+    "clean": [with_more_seeds(Task(env_id), "clean", ("state", "pfa")) for env_id in STEPS],
     "hidden": [
-        close_race(
+        with_more_seeds(
             Task(env_id, hidden=hidden, sensor_noise=noise),
             f"velocities hidden, {noise:.0%} noise",
             ("state", *HISTORIES, "pfa"),
@@ -158,22 +160,23 @@ def main(options: argparse.Namespace) -> None:
             and options.match.lower() in run.experiment.title.lower()
         )
 
-    budget = {"steps": options.steps, "raw_limit": 0} if options.steps else {}
+    budget = {"steps": options.steps} if options.steps else {}
     chosen = [
         (suite, replace(each, **budget)) for suite in options.suites for each in SUITES[suite]
     ]
+    out = writable_folder(options.out or options.folder)
     reports = run_experiments([each for _, each in chosen], options, select)
-    out = options.out or options.folder
-    out.mkdir(parents=True, exist_ok=True)
     for suite in options.suites:
         part = [each for each, (name, _) in zip(reports, chosen, strict=True) if name == suite]
         tables = [*map(table, part), *([target_table(suite, part)] if suite in TARGETS else [])]
         print(text := "\n\n".join(tables) + "\n")
         if started := [report for report in part if report.results]:
             stem = out / f"learning-{suite}{f'-{options.steps}-steps' if options.steps else ''}"
-            stem.with_suffix(".md").write_text(text, encoding="utf-8")
-            plot_curves(started).savefig(stem.with_suffix(".png"))
-            print(f"Wrote {stem}.md and {stem}.png\n")
+            with replacing(f"{stem}.md") as file:
+                file.write(text.encode())
+            write_csv(started, f"{stem}.csv")
+            write_plot(started, f"{stem}.png")
+            print(f"Wrote {stem}.md, {stem}.csv and {stem}.png\n")
     raise_failures(reports, options)
 
 
@@ -183,7 +186,7 @@ if __name__ == "__main__":
     add("--suites", nargs="+", choices=SUITES, default=list(SUITES))
     names = list(REPRESENTATIONS)
     add("--representations", nargs="+", choices=names, default=names, help="train only these")
-    seeds = range(max(CLOSE_SEEDS.values()))
+    seeds = range(max(MORE_SEEDS.values()))
     add("--seeds", nargs="+", type=int, choices=seeds, default=seeds, help="train only these")
     add("--match", default="", metavar="TEXT", help="train only where the title holds this text")
     add("--report", action="store_true", help="train nothing")

@@ -3,14 +3,20 @@
 import argparse
 from contextlib import closing
 
+from pfa_agents.cli.comparisons import (
+    add_running_options,
+    print_and_save,
+    raise_failures,
+    run_experiments,
+)
 from pfa_agents.cli.options import ENV_HELP, add_training_options, experiment_of, task_of
-from pfa_agents.cli.running import add_running_options, publish, raise_failures, run_experiments
-from pfa_agents.cli.values import count
+from pfa_agents.cli.values import SEEDS_HELP, seeds
 from pfa_agents.training.baselines import reports_state
+from pfa_agents.training.experiments import LEARNING_RATES
 from pfa_agents.training.representations import REPRESENTATIONS
 from pfa_agents.training.tasks import Task
 
-USUAL = ("raw", "pca", "sfa", "pfa")
+DEFAULT_REPRESENTATIONS = ("raw", "pca", "sfa", "pfa")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -22,24 +28,40 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         type=str.lower,
         choices=REPRESENTATIONS,
         metavar="NAME",
-        help=f"any of {', '.join(REPRESENTATIONS)} (default: {' '.join(USUAL)}, and state "
+        help=f"any of {', '.join(REPRESENTATIONS)} (default: {' '.join(DEFAULT_REPRESENTATIONS)}, and state "
         "where it differs from raw)",
     )
-    parser.add_argument("--seeds", type=count, default=5, help="how many (default: 5)")
+    add = parser.add_argument
+    add("--seeds", type=seeds, default="5", help=SEEDS_HELP)
+    add(
+        "--learning-rates",
+        nargs="+",
+        type=float,
+        metavar="RATE",
+        help="give each representation its best of these, chosen on a seed that is not reported "
+        f"(default: {' '.join(map(str, LEARNING_RATES))})",
+    )
+    add("--title", default="", help="of the table, the plot and their files")
     add_training_options(parser)
     add_running_options(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     """Run the command."""
-    names = options.representations or _usual(task_of(options))
-    experiment = experiment_of(options, representations=names, seeds=range(options.seeds))
+    names = options.representations or _default_representations(task_of(options))
+    experiment = experiment_of(
+        options,
+        representations=names,
+        seeds=options.seeds,
+        learning_rates=options.learning_rates,
+        title=options.title,
+    )
     (report,) = run_experiments([experiment], options)
-    publish(report, options.folder)
+    print_and_save(report, options.folder)
     raise_failures([report], options)
 
 
-def _usual(task: Task) -> tuple[str, ...]:
+def _default_representations(task: Task) -> tuple[str, ...]:
     with closing(task.make()) as env:
         has_state = task != task.unobscured() or reports_state(env)
-    return ("state", *USUAL) if has_state else USUAL
+    return ("state", *DEFAULT_REPRESENTATIONS) if has_state else DEFAULT_REPRESENTATIONS

@@ -10,7 +10,7 @@ from pfa_agents.cli.inspect import fresh_inspection
 from pfa_agents.cli.options import ENV_HELP, add_fit_options, add_task_options, task_of
 from pfa_agents.cli.values import count, new_file, user_path
 from pfa_agents.text import slug
-from pfa_agents.training.exploring import PARTS, explore_in_parallel
+from pfa_agents.training.parallel_exploration import PARTS, explore_in_parallel
 from pfa_agents.training.representations import exploration_steps
 from pfa_agents.training.tasks import Task
 from pfa_gym import FeatureModel, PFAObservationWrapper, SFAObservationWrapper

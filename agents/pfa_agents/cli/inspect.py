@@ -6,7 +6,7 @@ from contextlib import closing
 import gymnasium as gym
 
 from pfa_agents.cli.options import ENV_HELP, add_task_options, describe, task_of
-from pfa_agents.cli.values import user_path
+from pfa_agents.cli.values import new_file, user_path
 from pfa_agents.inspection.overview import Inspection
 from pfa_agents.inspection.trial import trial_steps
 from pfa_agents.training.experiments import EVALUATION_SEED
@@ -35,6 +35,7 @@ def run(options: argparse.Namespace) -> None:
     page = options.output or options.model.with_suffix(".html")
     if page.resolve() == options.model.resolve() or page.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The page needs a name of its own that ends in .html, not {page}.")
+    new_file(page, force=True)
     inspection = _inspection(model, options)
     write_page(inspection, page)
     print(f"{inspection}\n\nWrote {page}")
@@ -51,7 +52,7 @@ def fresh_inspection(model: FeatureModel, task: Task) -> Inspection:
 def _inspection(model: FeatureModel, options: argparse.Namespace) -> Inspection:
     if options.env:
         return fresh_inspection(model, task_of(options))
-    changes = [options.env_kwargs, options.hide, options.sensor_noise]
+    changes = [options.env_kwargs, options.wrapper, options.hide, options.sensor_noise]
     if any(changes) or options.distractors is not None:
         raise ValueError("The env's options need --env, to say which env they are for.")
     if options.episodes:

@@ -13,7 +13,7 @@ COMMANDS = {"fit": fit, "inspect": inspect, "compare": compare}
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command that the arguments name."""
-    sys.path.append(str(Path.cwd()))  # so that module:Id finds a module in this folder
+    sys.path.append(str(Path.cwd()))  # so that module:name finds a module in this folder
     make_parser().run(lambda options: COMMANDS[options.command].run(options), arguments)
 
 

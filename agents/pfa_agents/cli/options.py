@@ -3,22 +3,30 @@
 import argparse
 import inspect
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pfa_agents.cli.values import count, keyword
 from pfa_agents.extras import require
 from pfa_agents.training.experiments import AGENT_SETTINGS, Experiment
-from pfa_agents.training.tasks import DISTRACTOR_KINDS, MIXED, Task
+from pfa_agents.training.tasks import DISTRACTOR_KINDS, MIXED, Task, name_of
 from pfa_gym.analysis.parameters import require_known
 
-ENV_HELP = "a Gymnasium id, or module:Id"
+ENV_HELP = "a Gymnasium id, module:Id, or module:function for a function that returns an env"
 
 
 def add_task_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that go with an env's id."""
     add = parser.add_argument_group("env").add_argument
-    _add_keywords(add, "--env-kwargs", "for gymnasium.make, such as sensor=camera")
+    _add_keywords(add, "--env-kwargs", "for gymnasium.make or the function, such as sensor=camera")
+    add(
+        "--wrapper",
+        nargs="+",
+        action=_AddWrapper,
+        default=[],
+        metavar=("MODULE.NAME", "NAME=VALUE"),
+        help="wrap the env in this class or function, with these keywords; may be repeated",
+    )
     add(
         "--distractors",
         nargs="*",
@@ -57,19 +65,22 @@ def task_of(options: argparse.Namespace) -> Task:
         MIXED if options.distractors == [] else dict(options.distractors or ()),
         options.hide,
         options.sensor_noise,
+        wrappers=options.wrapper,
     )
 
 
 def describe(task: Task) -> str:
     """Return the arguments that give a task."""
     words = {
-        "--env-kwargs": [f"{name}={value}" for name, value in task.env_kwargs.items()],
-        "--distractors": [f"{kind}={number}" for kind, number in task.distractors.items()],
+        "--env-kwargs": _assignments(task.env_kwargs),
+        "--distractors": _assignments(task.distractors),
         "--hide": [str(channel) for channel in task.hidden],
         "--sensor-noise": [] if task.sensor_noise is None else [str(task.sensor_noise)],
     }
     given = [word for option, values in words.items() if values for word in (option, *values)]
-    return shlex.join([task.env_id, *given])
+    for wrapper, keywords in task.wrapper_calls:
+        given += ["--wrapper", name_of(wrapper), *_assignments(keywords)]
+    return shlex.join([name_of(task.env_id), *given])
 
 
 def experiment_of(options: argparse.Namespace, **settings: Any) -> Experiment:
@@ -91,6 +102,19 @@ def experiment_of(options: argparse.Namespace, **settings: Any) -> Experiment:
         evaluation_episodes=options.episodes,
         **settings,
     )
+
+
+class _AddWrapper(argparse.Action):
+    def __call__(self, parser: Any, options: Any, values: Any, option: Any = None) -> None:
+        try:
+            options.wrapper = [*options.wrapper, (values[0], dict(map(keyword, values[1:])))]
+        except argparse.ArgumentTypeError as error:
+            message = f"{error}. Each wrapper needs a --wrapper of its own"
+            raise argparse.ArgumentError(self, message) from None
+
+
+def _assignments(keywords: Mapping[str, object]) -> list[str]:
+    return [f"{name}={value}" for name, value in keywords.items()]
 
 
 def _add_keywords(add: Callable[..., object], name: str, text: str) -> None:

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from pfa_agents.text import one_line
+
 Command = Callable[[argparse.Namespace], None]
 
 
@@ -23,7 +25,7 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         """Exit with status 2."""
-        self.exit(2, f"{self.prog}: error: {_one_line(message)} (see --help)\n")
+        self.exit(2, f"{self.prog}: error: {one_line(message)} (see --help)\n")
 
     def run(self, command: Command, arguments: Sequence[str] | None = None) -> None:
         """Parse the arguments and call `command`. An error exits with status 1."""
@@ -34,15 +36,15 @@ class Parser(argparse.ArgumentParser):
                 command(options)
         except BrokenPipeError:  # the output's reader, such as head, has seen enough
             self.exit(1)
-        except KeyboardInterrupt:
-            self.exit(130, f"{self.prog}: interrupted\n")
+        except KeyboardInterrupt as interrupt:
+            self.exit(130, f"{self.prog}: {_with_notes('interrupted', interrupt)}\n")
         except Exception as error:
             if "traceback" in options:
                 raise
-            self.exit(1, f"{self.prog}: error: {_describe(error)}\n")
+            self.exit(1, f"{self.prog}: error: {_with_notes(_describe(error), error)}\n")
 
     def _show_warning(self, message: Warning | str, *where: Any, **more: Any) -> None:
-        print(f"{self.prog}: warning: {_one_line(str(message))}", file=sys.stderr)
+        print(f"{self.prog}: warning: {one_line(str(message))}", file=sys.stderr)
 
 
 def _describe(error: Exception) -> str:
@@ -50,8 +52,9 @@ def _describe(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, LookupError) or not str(error):  # these say little without their type
         return f"{error!r} (--traceback shows where)"
-    return _one_line(str(error))
+    return str(error)
 
 
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
+def _with_notes(message: str, error: BaseException) -> str:
+    """Add the error's notes, which say where any rescued episodes are."""
+    return one_line(message, *getattr(error, "__notes__", ()))

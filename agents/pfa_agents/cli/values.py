@@ -3,9 +3,14 @@
 import argparse
 import ast
 import json
+import re
+import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+SEEDS_HELP = "how many, or a list such as 1,2,3 (default: 5)"
 
 
 def count(text: str) -> int:
@@ -17,12 +22,26 @@ def count(text: str) -> int:
     [12, 80000, 80000, 80000, 1500000]
     """
     with suppress(ValueError):
-        number = float(text.lower().replace(",", "").replace("k", "e3").replace("m", "e6"))
+        digits = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text.lower())
+        number = float(digits.replace("k", "e3").replace("m", "e6"))
         if number >= 1 and number.is_integer():
             return int(number)
     raise argparse.ArgumentTypeError(
         f"must be a whole number from 1, such as 5 or 80k, not {text!r}"
     )
+
+
+def seeds(text: str) -> Sequence[int]:
+    """Read how many seeds to count from 0, or a list of them with commas.
+
+    Examples
+    --------
+    >>> [list(seeds(text)) for text in ("3", "1,2,3", "7,", "100,200")]
+    [[0, 1, 2], [1, 2, 3], [7], [100, 200]]
+    """
+    if re.fullmatch(r"((0|[1-9]\d*), *)+(0|[1-9]\d*)?", text):
+        return [int(each) for each in re.findall(r"\d+", text)]
+    return range(count(text))
 
 
 def keyword(text: str) -> tuple[str, Any]:
@@ -53,5 +72,15 @@ def new_file(path: Path, force: bool) -> Path:
         raise ValueError(f"{path} is a folder. Give the name of a file.")
     if path.exists() and not force:
         raise ValueError(f"{path} exists. Give another --output, or --force to replace it.")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    writable_folder(path.resolve().parent)
     return path
+
+
+def writable_folder(folder: Path) -> Path:
+    """Make `folder`, and check before any work is spent that it takes new files."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise ValueError(f"Cannot write in the folder {folder}: {error.strerror}.") from error
+    return folder

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -13,6 +14,7 @@ from pfa_agents.comparison.report import MARK, Report
 from pfa_agents.comparison.statistics import interval
 from pfa_agents.training.experiments import N_ENVS
 from pfa_agents.training.representations import REPRESENTATIONS
+from pfa_gym.data.storage import replacing
 
 POINTS = 150
 # A method keeps its colour, and its variants differ in their dashes.
@@ -53,6 +55,12 @@ def plot_curves(reports: Report | Sequence[Report], random_return: float | None 
         }
     figure.legend(list(legend.values()), list(legend), loc="outside right upper", frameon=False)
     return figure
+
+
+def write_plot(reports: Report | Sequence[Report], path: str | Path) -> None:
+    """Write the learning curves as a PNG file, whole or not at all."""
+    with replacing(path) as file:
+        plot_curves(reports).savefig(file, format="png")
 
 
 def _draw(axes: Axes, report: Report, random_return: float | None) -> None:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from pfa_agents.comparison.jobs import Failure, Job, Outcome, outcomes
 from pfa_agents.comparison.planning import Planner, tuning_runs
 from pfa_agents.comparison.report import Report
 from pfa_agents.comparison.store import Store
-from pfa_agents.comparison.workers import Failure, Job, Outcome, outcomes
 from pfa_agents.training.checks import check_experiment
 from pfa_agents.training.cluster import workers
 from pfa_agents.training.experiments import Experiment, Run
@@ -41,7 +41,7 @@ def compare(
     scheduler : str, optional
         A Dask scheduler's address, to use its workers instead. They need no shared disk.
     select : callable
-        Which runs to train now, with the trials that choose their learning rates. Those
+        Which runs to train now, with the tuning runs that choose their learning rates. Those
         that it leaves out are still reported if they are stored.
     refit : bool
         Explore and fit again for stored runs, and train again those whose features changed.
@@ -87,12 +87,12 @@ def compare(
 
 
 def _delete(runs: Sequence[Run], planner: Planner, store: Store) -> None:
-    """Delete the runs' results at every learning rate, and the trials that chose among those."""
-    doomed = [trial for run in runs for trial in tuning_runs(run)]
+    """Delete the runs' results at every learning rate, and the tuning runs that chose among those."""
+    stored = [each for run in runs for each in tuning_runs(run)]
     for run in runs:
         marked = planner.complete(run) or run
-        doomed += [replace(marked, learning_rate=rate) for rate in run.experiment.rates]
-    for run in doomed:
+        stored += [replace(marked, learning_rate=rate) for rate in run.experiment.rates]
+    for run in stored:
         store.path(run).unlink(missing_ok=True)
 
 
@@ -104,7 +104,7 @@ def _train(
         if (stored := store.load(run)) is None:
             jobs[key] = Job(run)
         elif refit and run.representation in FITTED:
-            jobs[key] = Job(run, unless=stored.fingerprint)
+            jobs[key] = Job(run, stored_fingerprint=stored.fingerprint)
     ended = {}
     with tqdm(desc="Runs", total=len(jobs), unit="run", disable=not (progress and jobs)) as bar:
         for key, outcome in outcomes(jobs, progress):

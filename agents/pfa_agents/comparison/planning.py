@@ -1,4 +1,4 @@
-"""The runs that must finish before another can start: trials of learning rates, and references."""
+"""The runs that must finish before another can start: tuning runs, and true-state runs."""
 
 from collections.abc import Container
 from dataclasses import replace
@@ -24,8 +24,8 @@ class Planner:
 
     def complete(self, run: Run) -> Run | None:
         """Return `run` with its learning rate and its mark, or None while either is unknown."""
-        if trials := tuning_runs(run):
-            if (rate := self._best_rate(trials)) is None:
+        if tuning := tuning_runs(run):
+            if (rate := self._best_rate(tuning)) is None:
                 return None
             run = replace(run, learning_rate=rate)
         if references := _references(run):
@@ -37,14 +37,14 @@ class Planner:
             run = replace(run, mark=Report(run.experiment, {"state": results}).mark)
         return run
 
-    def _best_rate(self, trials: list[Run]) -> float | None:
+    def _best_rate(self, tuning: list[Run]) -> float | None:
         """Choose by the final return, and among equals by the mean return in training."""
         scores = {}
-        for trial in trials:
-            if result := self._store.load(trial):
+        for each in tuning:
+            if result := self._store.load(each):
                 in_training = fmean(result.episode_returns or [0.0])
-                scores[trial.learning_rate] = (result.final_return, in_training)
-            elif self._store.key(trial) not in self._failed:
+                scores[each.learning_rate] = (result.final_return, in_training)
+            elif self._store.key(each) not in self._failed:
                 return None
         return max(scores, key=scores.__getitem__, default=None)
 
@@ -52,8 +52,8 @@ class Planner:
 def tuning_runs(run: Run) -> list[Run]:
     """Return the runs that choose the learning rate of `run`, if there is a choice."""
     rates = run.experiment.rates
-    trials = [replace(run, seed=TUNING_SEED, mark=None, learning_rate=rate) for rate in rates]
-    return trials if len(trials) > 1 else []
+    tuning = [replace(run, seed=TUNING_SEED, mark=None, learning_rate=rate) for rate in rates]
+    return tuning if len(tuning) > 1 else []
 
 
 def _references(run: Run) -> list[Run]:

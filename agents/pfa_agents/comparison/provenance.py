@@ -1,7 +1,7 @@
 """What a run's result depends on besides its settings: the env's behaviour, and code."""
 
 import inspect
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -53,14 +53,16 @@ def code_digest(representation: str) -> str:
 
 
 def _behaviour(env: Any) -> str:
+    record = []
     env.action_space.seed(0)
-    observation, info = env.reset(seed=0)
-    record = [_plain([observation, info.get("state")])]
-    for _ in range(PROBE_STEPS):
-        observation, reward, terminated, truncated, info = env.step(env.action_space.sample())
-        record.append(_plain([observation, reward, terminated, truncated, info.get("is_success")]))
-        if terminated or truncated:
-            record.append(_plain(env.reset()[0]))
+    with suppress(Exception):  # the runs that meet the env's error report it
+        observation, info = env.reset(seed=0)
+        record.append(_plain([observation, info.get("state")]))
+        for _ in range(PROBE_STEPS):
+            observation, reward, *ended, info = env.step(env.action_space.sample())
+            record.append(_plain([observation, reward, ended, info.get("is_success")]))
+            if any(ended):
+                record.append(_plain(env.reset()[0]))
     return digest(record)
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pfa_agents.comparison.jobs import Failure
 from pfa_agents.comparison.statistics import Estimate
-from pfa_agents.comparison.workers import Failure
 from pfa_agents.training.experiments import Experiment
 from pfa_agents.training.results import WINDOW, Result
 
@@ -17,7 +17,7 @@ class Report:
     """The finished runs of an experiment by representation and seed, and the failed ones.
 
     `trained` and `reused` count the runs that were done now and those that were found stored,
-    trials of learning rates included.
+    tuning runs included.
     """
 
     experiment: Experiment

@@ -18,6 +18,11 @@ Env = gym.Env[Any, Any]
 Series = Sequence[NDArray[Any]]
 
 
+def holds_floats(space: gym.Space[Any]) -> bool:
+    """Return whether `space` is a Box that can hold normalised observations."""
+    return isinstance(space, gym.spaces.Box) and space.dtype in (np.float32, np.float64)
+
+
 def floats(env: Env) -> Env:
     """Observe the flattened observation as floats.
 
@@ -27,7 +32,7 @@ def floats(env: Env) -> Env:
     space = env.observation_space
     if not isinstance(space, gym.spaces.Box):
         raise TypeError(f"{space} does not flatten to a vector. Add a wrapper that makes it one.")
-    if space.dtype in (np.float32, np.float64):
+    if holds_floats(space):
         return env
     cast = gym.spaces.Box(space.low.astype(np.float32), space.high.astype(np.float32))
     return TransformObservation(env, lambda row: np.asarray(row, np.float32), cast)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from joblib import parallel_config
+from joblib.externals.loky import get_reusable_executor
 
 from pfa_agents.extras import require
 
@@ -14,12 +15,22 @@ CONNECT_TIMEOUT = 10  # seconds
 def workers(jobs: int, scheduler: str | None) -> Iterator[None]:
     """Send joblib's work to `jobs` local processes, or to the Dask scheduler at that address."""
     if scheduler is None:
-        with parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1):
-            yield
+        try:
+            with parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1):
+                yield
+        finally:
+            if jobs != 1:  # processes that stayed would keep the env's module as it is now
+                get_reusable_executor(reuse=True).shutdown()
         return
     require("distributed", "A Dask scheduler")
     from distributed import Client
+    from joblib._dask import DaskDistributedBackend
+
+    class AlwaysRemote(DaskDistributedBackend):  # type: ignore[misc]
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            """Claim two at least, since joblib does the work itself if there is only one."""
+            return max(2, int(super().effective_n_jobs(n_jobs)))
 
     client = Client(scheduler, timeout=CONNECT_TIMEOUT)  # type: ignore[no-untyped-call]
-    with client, parallel_config("dask", n_jobs=-1):
+    with client, parallel_config(AlwaysRemote(client=client), n_jobs=-1):
         yield

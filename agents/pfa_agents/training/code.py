@@ -5,7 +5,7 @@ import hashlib
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType
@@ -43,11 +43,11 @@ def source_files(modules: Iterable[str]) -> set[Path]:
 
     Code is local unless pip installed it.
     """
-    seen = {name.partition(".")[0] for name in modules} - (sys.stdlib_module_names - {"__main__"})
+    seen = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names
     files = {path for name in seen for path in _files_of(name)}
     unread = list(filter(_is_local, files))
     while unread:
-        for name in set(_imports(unread.pop())) - seen - _OURS - sys.stdlib_module_names:
+        for name in _imports(unread.pop().read_bytes()) - seen - _OURS - sys.stdlib_module_names:
             seen.add(name)
             found = list(_files_of(name, local_only=True))
             files.update(found)
@@ -71,13 +71,16 @@ def _is_local(path: Path) -> bool:
     return not {"site-packages", "dist-packages"} & set(path.parts)
 
 
-def _imports(path: Path) -> Iterator[str]:
+@lru_cache(maxsize=4096)
+def _imports(source: bytes) -> set[str]:
+    names = []
     with suppress(SyntaxError, ValueError):  # a compiled module, or a file that nothing imports
-        for node in ast.walk(ast.parse(path.read_bytes())):
+        for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
+                names += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module.partition(".")[0]
+                names.append(node.module)
+    return {name.partition(".")[0] for name in names}
 
 
 def _held(value: Any) -> Any:

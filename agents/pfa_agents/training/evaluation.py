@@ -11,6 +11,8 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from pfa_agents.training.experiments import EVALUATION_SEED
 
+LONGEST_EPISODE = 200_000
+
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
@@ -34,10 +36,16 @@ def evaluate(policy: Callable[[Any], Any], env: VecEnv, episodes: int, seed: int
     """
     env.seed(EVALUATION_SEED + seed * env.num_envs)
     left = (episodes + np.arange(env.num_envs)) // env.num_envs
-    ends = []
+    ends, lengths = [], np.zeros(env.num_envs, int)
     observations: Any = env.reset()
     while left.any():
         observations, _, done, infos = env.step(policy(observations))
+        lengths = np.where(done | (left == 0), 0, lengths + 1)
+        if lengths.max() >= LONGEST_EPISODE:
+            raise ValueError(
+                f"An episode of the evaluation has not ended after {LONGEST_EPISODE:,} steps. "
+                "Wrap the env in gymnasium.wrappers.TimeLimit."
+            )
         counted = np.flatnonzero(done & (left > 0))
         left[counted] -= 1
         ends += [infos[index] for index in counted]

@@ -18,7 +18,7 @@ TUNING_SEED = LAST_SEED + 1
 LEARNING_RATES = (1e-3, 3e-4, 1e-4)
 # Each use of an env counts its seeds from its own start, so no two meet the same episodes.
 # Exploration counts from zero.
-OVERTIME_SEED, TRAINING_SEED, EVALUATION_SEED = 2**29, 2**30, 2**31
+EXTRA_TRAINING_SEED, TRAINING_SEED, EVALUATION_SEED = 2**29, 2**30, 2**31
 AGENT_SETTINGS: dict[str, dict[str, Any]] = {
     "ppo": {
         "n_steps": 128,

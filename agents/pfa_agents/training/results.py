@@ -21,7 +21,7 @@ class Result:
     success_rate : float or None
         The share of evaluation episodes with ``info["is_success"]``, if the env reports it.
     random_return : float or None
-        A random policy's mean return on those episodes. Trials of a learning rate leave it out.
+        A random policy's mean return on those episodes. Tuning runs leave it out.
     n_features : int
         The width of the agent's input, less any predictions.
     exploration_steps, total_steps : int

@@ -20,7 +20,13 @@ from tqdm.auto import tqdm
 from pfa_agents.text import slug
 from pfa_agents.training.checks import check_experiment
 from pfa_agents.training.evaluation import Evaluation, evaluate, evaluate_random
-from pfa_agents.training.experiments import N_ENVS, OVERTIME_SEED, TRAINING_SEED, Experiment, Run
+from pfa_agents.training.experiments import (
+    EXTRA_TRAINING_SEED,
+    N_ENVS,
+    TRAINING_SEED,
+    Experiment,
+    Run,
+)
 from pfa_agents.training.networks import ImageNetwork
 from pfa_agents.training.representations import Inputs, prepare
 from pfa_agents.training.results import WINDOW, Result
@@ -71,7 +77,7 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
     env = VecNormalize(envs, norm_obs=not network_scales, gamma=run.agent_settings["gamma"])
     episodes = experiment.evaluation_episodes
     bar = tqdm(desc=str(run), total=steps, unit="step", leave=False, disable=not progress)
-    with _lean_torch(), bar:
+    with _low_overhead_torch(), bar:
         agent = _make_agent(run, env)
         log = _EpisodeLog(inputs.exploration_steps, bar)
         agent.learn(steps, log, tb_log_name=slug(str(run)))
@@ -83,7 +89,7 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
         if run.mark is not None and not log.has_reached(run.mark):
             env.training, log.stop_at = True, run.mark
             bar.total = experiment.training_steps(experiment.raw_limit, inputs.exploration_steps)
-            env.seed(OVERTIME_SEED + run.seed * N_ENVS)
+            env.seed(EXTRA_TRAINING_SEED + run.seed * N_ENVS)
             agent.set_env(env, force_reset=True)
             agent.learn(
                 bar.total - steps, log, tb_log_name=slug(str(run)), reset_num_timesteps=False
@@ -127,7 +133,7 @@ def _make_agent(run: Run, env: VecEnv) -> Agent:
 
 
 @contextmanager
-def _lean_torch() -> Iterator[None]:
+def _low_overhead_torch() -> Iterator[None]:
     """Use one thread and skip argument checks: small networks spend their time on overhead."""
     distribution = torch.distributions.Distribution
     threads, validate = torch.get_num_threads(), distribution._validate_args

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from pkgutil import resolve_name
 from typing import Any
@@ -83,11 +83,16 @@ class Task:
 
     def settings(self) -> dict[str, Any]:
         """Return the fields as JSON values."""
+        return {each.name: getattr(self, each.name) for each in fields(self)} | self._described
+
+    @cached_property
+    def _described(self) -> dict[str, Any]:
+        """Describe the callables once, since calling them may change the values that they hold."""
 
         def described(builder: Builder) -> Any:
             return builder if isinstance(builder, str) else describe_callable(builder)
 
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {
+        return {
             "env_id": described(self.env_id),
             "wrappers": [(described(each), keywords) for each, keywords in self.wrapper_calls],
         }
@@ -128,7 +133,9 @@ class Task:
 
     def unobscured(self) -> "Task":
         """Return the task that the true-state agent gets: nothing added and nothing hidden."""
-        return Task(self.env_id, {**self.env_kwargs, **self.state_kwargs}, wrappers=self.wrappers)
+        task = Task(self.env_id, {**self.env_kwargs, **self.state_kwargs}, wrappers=self.wrappers)
+        vars(task)["_described"] = self._described
+        return task
 
 
 def name_of(builder: Builder) -> str:

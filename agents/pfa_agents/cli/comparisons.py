@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from pfa_agents.cli.values import count, user_path
+from pfa_agents.cli.values import count, user_path, writable_folder
 from pfa_agents.comparison.engine import compare
 from pfa_agents.comparison.report import Report
 from pfa_agents.comparison.tables import file_stem, table, write_csv
@@ -28,26 +28,29 @@ def run_experiments(
     select: Callable[[Run], bool] = lambda run: True,
 ) -> list[Report]:
     """Call `compare` as the running options say."""
-    return compare(
+    reports = compare(
         experiments,
-        options.folder,
+        writable_folder(options.folder),
         jobs=options.jobs,
         scheduler=options.scheduler,
         select=select,
         refit=options.refit,
         redo=options.redo,
     )
+    trained, reused = sum(each.trained for each in reports), sum(each.reused for each in reports)
+    print(f"Trained {trained} runs and reused {reused} stored runs.", end="\n\n")
+    return reports
 
 
-def publish(report: Report, folder: Path) -> None:
+def print_and_save(report: Report, folder: Path) -> None:
     """Print the report's table, and write its CSV file and its plot."""
-    from pfa_agents.comparison.curves import plot_curves
+    from pfa_agents.comparison.curves import write_plot
 
     print(table(report), end="\n\n")
     if report.results:
         stem = folder / file_stem(report)
         write_csv(report, f"{stem}.csv")
-        plot_curves(report).savefig(f"{stem}.png")
+        write_plot(report, f"{stem}.png")
         print(f"Wrote {stem}.csv and {stem}.png", end="\n\n")
 
 

@@ -10,6 +10,7 @@ from functools import lru_cache
 from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
+from pfa_agents.text import one_line
 from pfa_agents.training.experiments import Run
 from pfa_agents.training.representations import FitCache, prepare
 from pfa_agents.training.results import Result
@@ -20,10 +21,10 @@ _ONE_RUN_AT_A_TIME = threading.Lock()
 
 @dataclass(frozen=True)
 class Job:
-    """A run to train, unless its features turn out to have the fingerprint `unless`."""
+    """A run to train, unless its features turn out to have `stored_fingerprint`."""
 
     run: Run
-    unless: str | None = None
+    stored_fingerprint: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Failure:
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
         """Describe an exception."""
-        message = " ".join(f"{type(error).__name__}: {error}".split())
+        message = one_line(f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ()))
         return cls(message, "".join(traceback.format_exception(error)))
 
 
@@ -79,7 +80,7 @@ def _work(key: str, job: Job, batch: str, progress: bool) -> tuple[str, Outcome]
     try:
         with _ONE_RUN_AT_A_TIME, threadpool_limits(1):
             inputs = prepare(job.run, cache=_fits_of(batch))
-            if inputs.fingerprint == job.unless:
+            if inputs.fingerprint == job.stored_fingerprint:
                 return key, None
             from pfa_agents.training.runs import train_run
 

@@ -9,6 +9,7 @@ from PIL import Image
 from pfa_agents.training.experiments import EVALUATION_SEED
 from pfa_agents.training.runs import Trained
 from pfa_agents.training.tasks import Task
+from pfa_gym.data.storage import replacing
 from pfa_gym.wrappers.sb3 import evaluation_env
 
 
@@ -28,4 +29,7 @@ def record_gif(trained: Trained, task: Task, path: str | Path, steps: int = 300)
             break
     duration = 1000 / drawn.metadata["render_fps"]
     env.close()
-    frames[0].save(path, save_all=True, append_images=frames[1:], duration=duration, loop=0)
+    with replacing(path) as file:
+        frames[0].save(
+            file, "GIF", save_all=True, append_images=frames[1:], duration=duration, loop=0
+        )
