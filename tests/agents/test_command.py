@@ -1,3 +1,4 @@
+import csv
 import re
 import shlex
 import subprocess
@@ -10,11 +11,12 @@ import pytest
 
 from pfa_agents import Task, explore_in_parallel
 from pfa_agents.cli.main import main, make_parser
-from pfa_gym import FeatureModel, PFAObservationWrapper, explore
+from pfa_gym import Episodes, FeatureModel, PFAObservationWrapper, explore
 from tests.agents.toys import TOY
 
 FIT = f"fit {TOY} --exploration-steps 600"
 COMPARE = f"compare {TOY} --jobs 1 --seeds 2 --steps 900 --exploration-steps 600"
+COMPARE += " --learning-rates 1e-3"
 COMPARE += " --agent-kwargs n_steps=16 batch_size=64 n_epochs=1"
 
 
@@ -94,6 +96,42 @@ def test_an_env_module_in_the_current_folder_is_found(run, tmp_path):
     assert "PFA of Mine-v0" in run("fit my_own_env:Mine-v0 --exploration-steps 600")
 
 
+def test_fit_and_inspect_take_a_function_and_wrappers(run, tmp_path):
+    (tmp_path / "my_builder.py").write_text("from tests.agents.toys import build")
+    env = "my_builder:build --env-kwargs label=20"
+    env += " --wrapper gymnasium.wrappers.TimeLimit max_episode_steps=9"
+    env += " --wrapper gymnasium.wrappers.TimeAwareObservation"
+    run(f"fit {env} --exploration-steps 600")
+    assert FeatureModel.load("build.pfa").observation_space.shape == (5,)
+    assert f"fresh steps of {env}" in run(f"inspect build.pfa --env {env}")
+
+
+@pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
+def test_the_command_says_where_rescued_episodes_are(capsys, monkeypatch, error):
+    def fit(*arguments, **keywords):
+        raise error
+
+    monkeypatch.setattr(FeatureModel, "fit", fit)
+    with pytest.raises(SystemExit):
+        main(shlex.split(FIT))
+    (line,) = capsys.readouterr().err.splitlines()
+    assert Episodes.load(re.search(r"load\('(.*)'\)", line)[1]).n_steps == 600
+
+
+def test_compare_takes_a_list_of_seeds_and_counts_reused_runs(capsys, tmp_path):
+    line = f"compare {TOY} --representations raw --steps 128 --jobs 1"
+    line += " --agent-kwargs n_steps=16 batch_size=64 n_epochs=1"
+    main(shlex.split(f"{line} --seeds 1,3"))
+    (sheet,) = tmp_path.glob("runs/*.csv")
+    assert [row["seed"] for row in csv.DictReader(sheet.read_text().splitlines())] == ["1", "3"]
+    shown = capsys.readouterr()
+    assert "Trained 5 runs and reused 0" in shown.out
+    assert "best of 3 learning rates. A random policy's return is" in shown.out
+    assert not shown.err
+    main(shlex.split(f"{line} --seeds 2"))
+    assert "Trained 1 runs and reused 4" in capsys.readouterr().out
+
+
 def test_compare_prints_a_table_and_writes_a_csv_and_a_plot(run, tmp_path):
     rows = [line.split("|")[1].strip() for line in run(COMPARE).splitlines() if "| 2 " in line]
     assert rows == ["True state", "Raw", "PCA", "SFA", "PFA"]
@@ -126,6 +164,13 @@ def test_compare_reports_the_rest_and_exits_non_zero_if_a_run_fails(refused, tmp
         ("fit CartPole-v1 --exploration-steps many", "such as 5 or 80k"),
         ("fit CartPole-v1 -o .", "is a folder"),
         ("fit CartPole-v1 -o notes.txt/model.pfa", "notes.txt"),
+        ("fit CartPole-v1 --exploration-steps 1,2", "such as 5 or 80k"),
+        ("fit os:nothing", "Cannot find os:nothing"),
+        ("fit os:getcwd", "must return a single gymnasium.Env"),
+        ("fit CartPole-v1 --wrapper gymnasium.wrappers", "must be a function or a class"),
+        ("fit CartPole-v1 --wrapper a.B c.D", "a --wrapper of its own"),
+        ("compare Pendulum-v1 --algorithm dqn", "discrete action"),
+        ("compare CartPole-v1 --representations cnn", "needs an image"),
         ("inspect missing.pfa", "missing.pfa"),
         ("inspect notes.txt", "notes.txt"),
         ("compare CartPol-v1 --representations raw", "Did you mean: `CartPole`"),

@@ -1,16 +1,13 @@
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
-from pfa_agents import Task, compare
+from pfa_agents import Task, train
 from pfa_agents.comparison.tables import file_stem
 from pfa_agents.training import representations
-from pfa_agents.training.experiments import Run
-from tests.agents.toys import TINY_AGENT, TOY, figures, stamps, tiny
-
-
-def serially(experiment, folder, **keywords):
-    return compare(experiment, folder, jobs=1, progress=False, **keywords)[0]
+from pfa_agents.training.experiments import TUNING_SEED, Run
+from tests.agents.toys import TINY_AGENT, TOY, Toy, figures, serially, stamps, tiny
 
 
 def test_resuming_trains_only_what_is_missing(tmp_path):
@@ -19,6 +16,7 @@ def test_resuming_trains_only_what_is_missing(tmp_path):
     whole = serially(tiny(), tmp_path)
     assert (len(figures(part)), len(before), len(stamps(tmp_path))) == (2, 2, 4)
     assert before.items() < stamps(tmp_path).items()
+    assert (whole.trained, whole.reused) == (2, 2)
     assert figures(whole) == figures(serially(tiny(), tmp_path / "at once"))
 
 
@@ -32,6 +30,9 @@ def test_every_setting_that_matters_changes_the_key_and_no_other_does():
         Task(TOY, distractors={"white": 1}),
         Task(TOY, hidden=[1]),
         Task(TOY, sensor_noise=0.1),
+        Task(TOY, wrappers=["gymnasium.wrappers.ClipAction"]),
+        *(Task(lambda label=label: Toy(label=label)) for label in range(2)),
+        *(Task(partial(Toy, label=label)) for label in range(2)),
     ]
     others = [
         {"steps": 901},
@@ -63,6 +64,37 @@ def test_a_failed_run_is_reported_and_loses_no_other(tmp_path):
     report = serially(tiny({"fault": "error"}, representations=["raw"], seeds=range(3)), tmp_path)
     assert list(report.results["raw"]) == [0, 2]
     assert report.failures["Toy-v0, raw, seed 1"].message == "RuntimeError: the simulator broke"
+
+
+def test_a_nan_return_is_a_failed_run(tmp_path):
+    report = serially(tiny({"fault": "nan"}, representations=["raw"], seeds=[0]), tmp_path)
+    assert "NaN" in report.failures["Toy-v0, raw, seed 0"].message
+    assert not report.results
+    assert not stamps(tmp_path)
+
+
+def test_the_rate_is_the_best_on_a_seed_that_is_not_reported(tmp_path):
+    rates, agent = (1e-9, 1e-2, 1e-4), {"n_steps": 16, "batch_size": 64, "n_epochs": 2}
+    experiment = tiny(representations=["raw"], seeds=[3], agent_kwargs=agent, learning_rates=rates)
+    report = serially(experiment, tmp_path)
+    alone = train(replace(experiment, learning_rates=[1e-2]), "raw", 3, progress=False).result
+    assert figures(report) == {("raw", 3): replace(alone, seconds=0)}
+    assert report.random_return == alone.random_return < alone.final_return
+    assert sum(f"-{TUNING_SEED}-" in name for name in stamps(tmp_path)) == 3
+    with pytest.raises(ValueError, match="A seed"):
+        tiny(seeds=[TUNING_SEED])
+
+    more = serially(replace(experiment, seeds=[3, 4]), tmp_path)
+    assert (more.trained, more.reused) == (1, 4)
+    assert serially(replace(experiment, steps=128), tmp_path, redo=True).trained == 4
+    assert serially(replace(experiment, steps=128), tmp_path, redo=True).trained == 4
+
+
+def test_a_rate_whose_run_fails_is_not_chosen(tmp_path):
+    settings = {"agent_kwargs": {"n_steps": 32}, "learning_rates": [1e30, 1e-3], "steps": 512}
+    report = serially(tiny(representations=["raw"], seeds=[0], **settings), tmp_path)
+    assert list(report.failures) == ["Toy-v0, raw, trying rate 1e+30"]
+    assert report.of("raw")[0].learning_rate == 1e-3
 
 
 def test_refit_retrains_only_changed_features_and_redo_all_that_is_selected(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import bootstrap
 
 from pfa_agents import Report, plot_curves, table, write_csv
+from pfa_agents.comparison.curves import write_plot
 from pfa_agents.comparison.statistics import Estimate
 from tests.agents.toys import result, tiny
 
@@ -47,6 +48,18 @@ def test_the_csv_has_a_row_for_each_run_and_no_formula(report, tmp_path):
     assert {row["experiment"] for row in rows} == {"'=1+1 $x^$"}
     assert [row["final_return"] for row in rows] == ["100", "100", "-100", "0", "60", "100"]
     assert [row["steps_to_mark"] for row in rows] == ["380", "380", "", "780", "980", "1080"]
+
+
+@pytest.mark.parametrize("write", [write_csv, write_plot])
+def test_a_failed_write_leaves_the_old_file(report, tmp_path, monkeypatch, write):
+    def fail(descriptor):
+        raise OSError("The disk is full")
+
+    (path := tmp_path / "old").write_text("old")
+    monkeypatch.setattr("os.fsync", fail)
+    with pytest.raises(OSError, match="full"):
+        write(report, path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 
 
 def test_curves_start_after_exploration(report, tmp_path):

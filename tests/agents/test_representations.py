@@ -10,7 +10,7 @@ from pfa_agents.training import baselines
 from pfa_agents.training.experiments import Run
 from pfa_agents.training.representations import prepare
 from pfa_gym import PFAObservationWrapper, SFAObservationWrapper
-from tests.agents.toys import TOY, tiny
+from tests.agents.toys import TOY, Toy, tiny
 
 
 def play(env, steps=3):
@@ -24,6 +24,25 @@ def test_hidden_channels_are_removed_and_the_true_state_has_them_back():
     whole = play(gym.make("CartPole-v1"))
     np.testing.assert_array_equal(play(task.make()), whole[:, [0, 2]])
     np.testing.assert_array_equal(play(baselines.true_state(task.unobscured().make())), whole)
+
+
+@pytest.mark.parametrize("env", [Toy, "tests.agents.toys:build", TOY, lambda: gym.make(TOY)])
+def test_a_task_takes_ids_functions_and_wrappers_in_order(env):
+    wrappers = [
+        "gymnasium.wrappers:FlattenObservation",
+        (gym.wrappers.FrameStackObservation, {"stack_size": 2}),
+        "gymnasium.wrappers.FlattenObservation",
+    ]
+    task, plain = Task(env, wrappers=wrappers, hidden=[0]), play(Toy())
+    np.testing.assert_array_equal(play(task.make())[1:], np.c_[plain[:-1, 1:], plain[1:]])
+    assert task.unobscured().make().observation_space.shape == (8,)
+
+
+def test_pca_stack_is_the_last_four_projections():
+    single, stacked = (
+        play(prepare(Run(tiny(), name, 0)).wrap(Toy())) for name in ("pca", "pca-stack")
+    )
+    np.testing.assert_array_equal(stacked[-1], single.ravel())
 
 
 def test_sensor_noise_is_a_share_of_each_channels_spread():
@@ -92,7 +111,9 @@ def test_projections_get_pfas_width_and_its_passed_through_channels(name, explor
         ({"representations": "pfa"}, "must list"),
         ({"seeds": [-1]}, "from 0"),
         ({"steps": 0}, "from 1"),
-        ({"algorithm": "dqn"}, "ppo, sac"),
+        ({"algorithm": "td3"}, "ppo, sac, dqn"),
+        ({"learning_rates": [1e-3]}, "either"),
+        ({"learning_rates": [0], "agent_kwargs": {}}, "positive numbers"),
         ({"fit_kwargs": {"n_feature": 2}}, "Did you mean 'n_features'"),
         ({"raw_limit": 5000}, 'needs "state"'),
     ],

@@ -37,9 +37,9 @@ def test_a_saved_agent_earns_the_return_that_was_printed(run, tmp_path):
     assert f"Return {played.returns.mean():.1f} ± {played.returns.std():.1f}" in shown
 
 
-def test_the_demo_reports_both_policies_and_leaves_its_pictures(run, tmp_path):
+def test_the_demo_reports_three_policies_and_leaves_its_pictures(run, tmp_path):
     shown = run("demo.py --steps 16k")
-    random, agent = map(float, re.findall(r"return +([\d.]+), finished \d+ of 50", shown))
+    random, _, agent = map(float, re.findall(r"return +([\d.]+), finished \d+ of 50", shown))
     assert agent > random
     assert Image.open(tmp_path / "runs/demo.gif").n_frames > 5
     assert Image.open(tmp_path / "runs/demo.png").width > 500
@@ -53,7 +53,8 @@ def test_the_comparison_script_shares_its_runs_with_the_benchmark(run, tmp_path,
     shown = run("benchmarks/learning.py --suites lane --jobs 1")
     assert len(before) == 8
     assert stamps(tmp_path / "runs") == before
-    assert shown.startswith(table)
+    assert shown.startswith("Trained 0 runs and reused 8 stored runs.")
+    assert table.partition("\n\n")[2] in shown
     assert "Target for PFA" in (tmp_path / "runs/learning-lane.md").read_text(encoding="utf-8")
 
 

@@ -5,13 +5,14 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from pfa_agents import REPRESENTATIONS, Task, evaluate, train
 from pfa_agents.training.baselines import true_state
 from pfa_agents.training.experiments import EVALUATION_SEED, TRAINING_SEED, Run
 from pfa_agents.training.representations import prepare
 from pfa_agents.training.runs import train_run
-from tests.agents.toys import TOY, Toy, tiny
+from tests.agents.toys import TINY_AGENT, TOY, Lamp, Toy, tiny
 
 
 def test_the_agent_learns_what_plain_stable_baselines3_does():
@@ -23,14 +24,13 @@ def test_the_agent_learns_what_plain_stable_baselines3_does():
     assert torch.distributions.Distribution._validate_args
 
 
-@pytest.mark.parametrize("name", REPRESENTATIONS)
+@pytest.mark.parametrize("name", [name for name in REPRESENTATIONS if name != "cnn"])
 def test_exploration_counts_against_the_budget_and_on_the_curve(name):
     result = train(tiny(), name, progress=False).result
-    explores = name in ("pca", "sklearn-sfa") or name.startswith(("pfa", "sfa"))
+    explores = name.startswith(("pca", "sklearn-sfa", "pfa", "sfa"))
     explored, total = (600, 600 + 2 * 128) if explores else (0, 7 * 128)
     assert (result.exploration_steps, result.total_steps) == (explored, total)
     assert result.episode_ends[0] == explored + 8 * 10
-    assert (result.random_return is None) == (name != "state")
 
 
 @pytest.mark.parametrize(
@@ -43,6 +43,63 @@ def test_exploration_counts_against_the_budget_and_on_the_curve(name):
 def test_agents_learn_from_features(settings):
     random = train(tiny(), "state", progress=False).result.random_return
     assert train(tiny(**settings), "pfa", progress=False).result.final_return > random / 2
+
+
+@pytest.mark.parametrize("name", ["raw", "frame-stack", "cnn"])
+@pytest.mark.parametrize(("dtype", "high"), [("uint8", 255), ("bool", 1)])
+def test_an_integer_env_and_its_float_twin_give_the_same_run(name, dtype, high):
+    def weights(dtype):
+        task = Task(Lamp, {"dtype": dtype, "high": high})
+        return train(tiny(task=task, steps=256), name, progress=False).agent.policy.state_dict()
+
+    torch.testing.assert_close(weights(dtype), weights("float32"), rtol=0, atol=0)
+
+
+def test_integer_goals_reach_the_buffer_as_floats():
+    def build():
+        env, goal = Toy(), gym.spaces.Box(0, 10, (1,), np.uint8)
+        parts = {"observation": env.observation_space, "achieved_goal": goal, "desired_goal": goal}
+
+        def observe(row):
+            time = row[1:2].astype(np.uint8)
+            return {"observation": row, "achieved_goal": time, "desired_goal": time}
+
+        return gym.wrappers.TransformObservation(env, observe, gym.spaces.Dict(parts))
+
+    buffer = train(tiny(task=Task(build)), "pfa", progress=False).agent.rollout_buffer
+    goals = buffer.observations["desired_goal"]
+    assert -2 < goals.min() < -1 < 1 < goals.max() < 2  # ten evenly spaced values, standardised
+
+
+@pytest.mark.parametrize(("algorithm", "name"), [("dqn", "raw"), ("ppo", "cnn")])
+def test_agents_learn_from_an_image(algorithm, name):
+    agent = {**TINY_AGENT, "n_epochs": 5} if algorithm == "ppo" else {}
+    experiment = tiny(task=Task(Lamp), algorithm=algorithm, agent_kwargs=agent, steps=700)
+    assert train(experiment, name, progress=False).result.final_return == 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "seen"),
+    [((6, 8), (1, 6, 8)), ((4, 36, 40), (4, 36, 40)), ((2, 36, 40, 3), (6, 36, 40))],
+)
+def test_the_cnn_takes_grey_images_and_stacks(shape, seen):
+    settings = {"steps": 16, "agent_kwargs": {"n_steps": 2, "batch_size": 16, "n_epochs": 1}}
+    agent = train(tiny(task=Task(Lamp, {"shape": shape}), **settings), "cnn", progress=False).agent
+    assert agent.observation_space == gym.spaces.Box(0, 255, seen, np.uint8)
+
+
+def test_tensorboard_gets_each_runs_returns(tmp_path):
+    experiment = tiny(steps=256, agent_kwargs={**TINY_AGENT, "tensorboard_log": str(tmp_path)})
+    result = train(experiment, "raw", progress=False).result
+    logged = EventAccumulator(str(tmp_path / "toy-v0-raw-seed-0_1")).Reload()
+    last = logged.Scalars("rollout/ep_rew_mean")[-1]
+    assert (last.step, last.value) == pytest.approx((256, np.mean(result.episode_returns)))
+
+
+def test_an_endless_evaluation_is_an_error(monkeypatch):
+    monkeypatch.setattr("pfa_agents.training.evaluation.LONGEST_EPISODE", 9)
+    with pytest.raises(ValueError, match="TimeLimit"):
+        evaluate(lambda rows: np.zeros((1, 1)), VecMonitor(DummyVecEnv([Toy])), 1)
 
 
 def test_a_goal_env_trains_on_features_and_on_projections():

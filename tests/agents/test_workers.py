@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -11,13 +12,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from joblib import Parallel, delayed
 
 from pfa_agents import Task, compare, explore_in_parallel
 from pfa_agents.cli.main import main
+from pfa_agents.training.cluster import workers
 from pfa_gym.data.storage import digest
 from tests.agents.toys import TOY, figures, stamps, tiny
 
-ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
+ROOT = Path(__file__).parents[2]
+FOLDERS = os.pathsep.join(str(ROOT / folder) for folder in ("", "envs", "agents"))
+ENVIRONMENT = {**os.environ, "PYTHONPATH": FOLDERS}
 
 
 def wait_for(condition):
@@ -89,7 +94,7 @@ def test_dask_equals_serial_runs_though_a_worker_is_killed(tmp_path, start):
         address = cluster.scheduler_address
         options = "--no-nanny --nthreads 2 --no-dashboard --host 127.0.0.1"
         options += " --dashboard-address 127.0.0.1:0"
-        workers = [
+        processes = [
             start("-m", "distributed.cli.dask_worker", address, *options.split()) for _ in range(2)
         ]
         observer.wait_for_workers(2, timeout=300)
@@ -99,7 +104,7 @@ def test_dask_equals_serial_runs_though_a_worker_is_killed(tmp_path, start):
         def kill_a_busy_worker():
             wait_for(lambda: stamps(tmp_path / "dask"))
             busy = wait_for(lambda: [name for name, on in observer.processing().items() if on])
-            next(worker for worker in workers if worker.pid == pids[busy[0]]).kill()
+            next(worker for worker in processes if worker.pid == pids[busy[0]]).kill()
             return len(stamps(tmp_path / "dask"))
 
         with ThreadPoolExecutor() as pool:
@@ -112,9 +117,18 @@ def test_dask_equals_serial_runs_though_a_worker_is_killed(tmp_path, start):
     assert not list(tmp_path.glob("process-*/**/*.json"))
 
 
+def test_a_cluster_of_one_thread_does_the_work():
+    loopback = {"host": "127.0.0.1", "dashboard_address": None}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **loopback) as cluster,
+        workers(-1, cluster.scheduler_address),
+    ):
+        assert Parallel()([delayed(threading.get_ident)()]) != [threading.get_ident()]
+
+
 def test_the_command_resumes_after_a_kill(tmp_path, start):
     arguments = ["compare", TOY, "--representations", "raw", "--steps", "1024", "--seeds", "6"]
-    arguments += ["--jobs", "1", "--folder", str(tmp_path)]
+    arguments += ["--learning-rates", "1e-3", "--jobs", "1", "--folder", str(tmp_path)]
     process = start("-c", "from pfa_agents.cli.main import main; main()", *arguments)
     wait_for(lambda: stamps(tmp_path))
     process.kill()

@@ -28,8 +28,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         type=str.lower,
         choices=REPRESENTATIONS,
         metavar="NAME",
-        help=f"any of {', '.join(REPRESENTATIONS)} (default: {' '.join(DEFAULT_REPRESENTATIONS)}, and state "
-        "where it differs from raw)",
+        help=f"any of {', '.join(REPRESENTATIONS)} "
+        f"(default: {' '.join(DEFAULT_REPRESENTATIONS)}, and state where it differs from raw)",
     )
     add = parser.add_argument
     add("--seeds", type=seeds, default="5", help=SEEDS_HELP)

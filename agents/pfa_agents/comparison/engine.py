@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tqdm.auto import tqdm
-
 from pfa_agents.comparison.jobs import Failure, Job, Outcome, outcomes
 from pfa_agents.comparison.planning import Planner, tuning_runs
 from pfa_agents.comparison.report import Report
@@ -16,6 +14,7 @@ from pfa_agents.training.cluster import workers
 from pfa_agents.training.experiments import Experiment, Run
 from pfa_agents.training.representations import FITTED
 from pfa_agents.training.results import Result
+from pfa_gym.exploration import progress_bar
 
 
 def compare(
@@ -87,7 +86,7 @@ def compare(
 
 
 def _delete(runs: Sequence[Run], planner: Planner, store: Store) -> None:
-    """Delete the runs' results at every learning rate, and the tuning runs that chose among those."""
+    """Delete the runs' results at every learning rate, and their tuning runs."""
     stored = [each for run in runs for each in tuning_runs(run)]
     for run in runs:
         marked = planner.complete(run) or run
@@ -106,7 +105,7 @@ def _train(
         elif refit and run.representation in FITTED:
             jobs[key] = Job(run, stored_fingerprint=stored.fingerprint)
     ended = {}
-    with tqdm(desc="Runs", total=len(jobs), unit="run", disable=not (progress and jobs)) as bar:
+    with progress_bar(progress and bool(jobs), desc="Runs", total=len(jobs), unit="run") as bar:
         for key, outcome in outcomes(jobs, progress):
             run, ended[key] = jobs[key].run, outcome
             if isinstance(outcome, Result):

@@ -20,7 +20,7 @@ def workers(jobs: int, scheduler: str | None) -> Iterator[None]:
                 yield
         finally:
             if jobs != 1:  # processes that stayed would keep the env's module as it is now
-                get_reusable_executor(reuse=True).shutdown()
+                get_reusable_executor(reuse=True).shutdown(kill_workers=True)
         return
     require("distributed", "A Dask scheduler")
     from distributed import Client

@@ -6,12 +6,12 @@ from operator import add
 
 import numpy as np
 from joblib import Parallel, delayed
-from tqdm.auto import tqdm
 
 from pfa_agents.training.cluster import workers
 from pfa_agents.training.tasks import Task
 from pfa_gym import Episodes, explore
 from pfa_gym.analysis.parameters import DEFAULT_SEED, seed_from, whole_number
+from pfa_gym.exploration import progress_bar
 from pfa_gym.exploration.policies import DEFAULT_POLICY, ExplorationPolicy
 from pfa_gym.exploration.rescue import rescuing
 
@@ -63,7 +63,7 @@ def explore_in_parallel(
     def collected() -> Episodes:
         return reduce(add, [done[i] for i in sorted(done)] or [nothing])
 
-    bar = tqdm(total=steps, desc="Exploring", unit=" steps", leave=False, disable=not progress)
+    bar = progress_bar(progress, total=steps, desc="Exploring", unit=" steps")
     with workers(jobs, scheduler), rescuing(collected), bar:
         try:
             for index, episodes in Parallel(return_as="generator_unordered", batch_size=1)(work):

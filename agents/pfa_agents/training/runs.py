@@ -15,7 +15,6 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
 
 from pfa_agents.text import slug
 from pfa_agents.training.checks import check_experiment
@@ -32,6 +31,7 @@ from pfa_agents.training.representations import Inputs, prepare
 from pfa_agents.training.results import WINDOW, Result
 from pfa_agents.training.vec_envs import make_vec_env
 from pfa_gym import FeatureModel
+from pfa_gym.exploration import progress_bar
 
 Agent = PPO | SAC | DQN
 ALGORITHMS: dict[str, type[Agent]] = {"ppo": PPO, "sac": SAC, "dqn": DQN}
@@ -76,7 +76,7 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
     network_scales = run.representation == "cnn" and isinstance(space, Box) and space.is_bounded()
     env = VecNormalize(envs, norm_obs=not network_scales, gamma=run.agent_settings["gamma"])
     episodes = experiment.evaluation_episodes
-    bar = tqdm(desc=str(run), total=steps, unit="step", leave=False, disable=not progress)
+    bar = progress_bar(progress, desc=str(run), total=steps, unit="step")
     with _low_overhead_torch(), bar:
         agent = _make_agent(run, env)
         log = _EpisodeLog(inputs.exploration_steps, bar)
@@ -150,7 +150,7 @@ def _low_overhead_torch() -> Iterator[None]:
 class _EpisodeLog(BaseCallback):
     """Records training episodes, and ends training once their curve reaches `stop_at`."""
 
-    def __init__(self, steps_before: int, bar: "tqdm[Any]") -> None:
+    def __init__(self, steps_before: int, bar: Any) -> None:
         super().__init__()
         self.ends: list[int] = []
         self.returns: list[float] = []
