@@ -42,14 +42,14 @@ def experiment(task: Task, variant: str, names: Sequence[str], **settings: Any) 
     return Experiment(
         task,
         representations=names,
-        agent_kwargs={"gamma": 0.9} if task.env_id == "Pendulum-v1" else {},
-        title=f"{task.env_id.partition('-')[0]}, {variant}",
-        **{"steps": STEPS[task.env_id], **settings},
+        agent_kwargs={"gamma": 0.9} if task.name == "Pendulum-v1" else {},
+        title=f"{task.name.partition('-')[0]}, {variant}",
+        **{"steps": STEPS[task.name], **settings},
     )
 
 
 def with_more_seeds(task: Task, variant: str, names: Sequence[str]) -> Experiment:
-    return experiment(task, variant, names, seeds=range(MORE_SEEDS.get(task.env_id, 5)))
+    return experiment(task, variant, names, seeds=range(MORE_SEEDS.get(task.name, 5)))
 
 
 SUITES = {

@@ -118,7 +118,7 @@ def test_dask_equals_serial_runs_though_a_worker_is_killed(tmp_path, start):
 
 
 def test_a_cluster_of_one_thread_does_the_work():
-    loopback = {"host": "127.0.0.1", "dashboard_address": None}
+    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **loopback) as cluster,
         workers(-1, cluster.scheduler_address),
