@@ -2,18 +2,15 @@
 
 from importlib.util import find_spec
 
-_INSTALL = {
-    "stable_baselines3": 'pip install ".[agents]" in the pfa-gym folder',
-    "distributed": 'pip install ".[dask]" in the pfa-gym folder',
-    "tensorboard": "pip install tensorboard",
-    "sksfa": "pip install sklearn-sfa",
-}
+from pfa_gym.data.extras import require_extra
+
+_EXTRAS = {"stable_baselines3": "agents", "distributed": "dask"}
+_PACKAGES = {"tensorboard": "tensorboard", "sksfa": "sklearn-sfa"}
 
 
 def require(module: str, purpose: str) -> None:
     """Raise an error that says what to install, unless `module` can be imported."""
-    if find_spec(module) is None:
-        raise ModuleNotFoundError(
-            f"{purpose} needs {module}, which is not installed. Run {_INSTALL[module]}.",
-            name=module,
-        )
+    if module in _EXTRAS:
+        require_extra(module, _EXTRAS[module], purpose)
+    elif find_spec(module) is None:
+        raise ModuleNotFoundError(f"{purpose} needs pip install {_PACKAGES[module]}.", name=module)

@@ -3,23 +3,20 @@
 import argparse
 from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 from pfa_agents.cli.inspect import fresh_inspection
 from pfa_agents.cli.options import ENV_HELP, add_fit_options, add_task_options, task_of
 from pfa_agents.cli.values import count, new_file, user_path
 from pfa_agents.text import slug
 from pfa_agents.training.parallel_exploration import PARTS, explore_in_parallel
-from pfa_agents.training.representations import exploration_steps
 from pfa_agents.training.tasks import Task
-from pfa_gym import FeatureModel, PFAObservationWrapper, SFAObservationWrapper
+from pfa_gym import FeatureModel
 from pfa_gym.analysis.parameters import require_known
-from pfa_gym.exploration.policies import DEFAULT_POLICY
-from pfa_gym.exploration.rescue import rescuing
-from pfa_gym.model.keywords import FitKeywords
-
-WRAPPERS = {"pfa": PFAObservationWrapper, "sfa": SFAObservationWrapper}
+from pfa_gym.wrappers.construction import explore_and_fit
+from pfa_gym.wrappers.keywords import WrapperKeywords
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +25,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("env", help=ENV_HELP)
     add("-o", "--output", type=user_path, metavar="FILE", help="default: the env's name + .pfa")
     add("--force", action="store_true", help="replace the output file if it exists")
-    add("--method", type=str.lower, choices=WRAPPERS, default="pfa", help="default: pfa")
+    add("--method", type=str.lower, choices=("pfa", "sfa"), default="pfa", help="default: pfa")
     add("--seed", type=int, default=0, help="default: 0")
     add_task_options(parser)
     add_fit_options(parser)
@@ -42,8 +39,7 @@ def run(options: argparse.Namespace) -> None:
     """Run the command."""
     task = task_of(options)
     path = new_file(options.output or Path(f"{slug(task.name)}.pfa"), options.force)
-    fit = _in_parts if options.parts or options.jobs or options.scheduler else _as_a_wrapper
-    model = fit(task, options.exploration_steps or "auto", options)
+    model = _explore_and_fit(task, options)
     model.save(path)  # now, so that an interrupted trial does not lose the fit
     print(f"Saved {model!r} to {path}")
 
@@ -54,30 +50,23 @@ def run(options: argparse.Namespace) -> None:
     print(f"{inspection.verdict}\nFor more, run: pfa-gym inspect {path}")
 
 
-def _as_a_wrapper(
-    task: Task, steps: int | Literal["auto"], options: argparse.Namespace
-) -> FeatureModel:
-    keywords = {"exploration_steps": steps, "seed": options.seed} | dict(options.fit_kwargs)
-    with closing(WRAPPERS[options.method](task.make(), **keywords)) as wrapper:
-        return wrapper.feature_model
-
-
-def _in_parts(
-    task: Task, steps: int | Literal["auto"], options: argparse.Namespace
-) -> FeatureModel:
-    keywords = dict(options.fit_kwargs)
-    require_known(keywords, [*FitKeywords.__annotations__, "passthrough", "exploration_policy"])
-    policy = keywords.pop("exploration_policy", DEFAULT_POLICY)
+def _explore_and_fit(task: Task, options: argparse.Namespace) -> FeatureModel:
+    keywords: Any = {
+        "exploration_steps": options.exploration_steps or "auto",
+        "seed": options.seed,
+        **dict(options.fit_kwargs),
+    }
+    require_known(keywords, list(WrapperKeywords.__annotations__))
+    in_parallel = None
+    if options.parts or options.jobs or options.scheduler:
+        if "exploration_seconds" in keywords:
+            raise ValueError("exploration_seconds cannot limit an exploration in parallel.")
+        in_parallel = partial(
+            explore_in_parallel,
+            task,
+            parts=options.parts or PARTS,
+            jobs=options.jobs or -1,
+            scheduler=options.scheduler,
+        )
     with closing(task.make()) as env:
-        steps = exploration_steps(env.observation_space, steps, keywords)
-    episodes = explore_in_parallel(
-        task,
-        steps,
-        policy,
-        options.seed,
-        parts=options.parts or PARTS,
-        jobs=options.jobs or -1,
-        scheduler=options.scheduler,
-    )
-    with rescuing(lambda: episodes):
-        return FeatureModel.fit(episodes, options.method, seed=options.seed, **keywords)
+        return explore_and_fit(env, options.method, keywords, in_parallel).model

@@ -26,6 +26,8 @@ def check_experiment(experiment: Experiment, representations: Collection[str]) -
             channels_first(env)
         if "raw" in representations:
             floats(env)
+        is_fitted = any(name in FITTED for name in representations)
+        explored = exploration_steps(env, experiment) if is_fitted else 0
     if "sklearn-sfa" in representations:
         require("sksfa", "The sklearn-sfa representation")
         if (width := flatdim(observations)) > WIDEST_FOR_SKLEARN_SFA:
@@ -38,10 +40,5 @@ def check_experiment(experiment: Experiment, representations: Collection[str]) -
         raise ValueError(
             f"{experiment.algorithm.upper()} needs {needed}, and {task.name} has {actions}. "
             "Use PPO."
-        )
-    explored = 0
-    if any(name in FITTED for name in representations):
-        explored = exploration_steps(
-            observations, experiment.exploration_steps, experiment.fit_kwargs
         )
     experiment.training_steps(experiment.steps, explored)

@@ -1,21 +1,20 @@
 """What an agent can be given to observe, and the exploration and fit behind each choice."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
 from pfa_agents.training import baselines
 from pfa_agents.training.tasks import Task, as_json
-from pfa_gym import Episodes, FeatureModel, FitSettings, explore
-from pfa_gym.data.layout import Layout
+from pfa_gym import Episodes, FeatureModel, explore
 from pfa_gym.data.storage import digest
-from pfa_gym.model.planning import check_fit_size, default_steps
+from pfa_gym.wrappers.construction import planned_steps
 
 if TYPE_CHECKING:
-    from pfa_agents.training.experiments import Run
+    from pfa_agents.training.experiments import Experiment, Run
 
 REPRESENTATIONS = {
     "state": "True state",
@@ -81,13 +80,12 @@ class FitCache:
 
     def fit(self, run: "Run", method: str, progress: bool) -> tuple[Episodes, FeatureModel]:
         """Return the run's exploration, and the fit that `method` names in `MODELS`."""
-        experiment, fitting = run.experiment, run.experiment.fit_kwargs
         with closing(run.task.make()) as env:
-            steps = exploration_steps(env.observation_space, experiment.exploration_steps, fitting)
+            steps = exploration_steps(env, run.experiment)
             if (key := (run.task, steps, run.seed)) not in self._explored:
                 self._explored, self._models = {}, {}
                 self._explored[key] = explore(env, steps, seed=run.seed, progress=progress)
-        keywords = {**fitting, **MODELS[method], "seed": run.seed}
+        keywords = {**run.experiment.fit_kwargs, **MODELS[method], "seed": run.seed}
         if (settings := as_json(keywords)) not in self._models:
             self._models[settings] = FeatureModel.fit(self._explored[key], **keywords)
         return self._explored[key], self._models[settings]
@@ -122,12 +120,7 @@ def prepare(run: "Run", progress: bool = False, cache: FitCache | None = None) -
     )
 
 
-def exploration_steps(
-    space: gym.Space[Any], given: int | Literal["auto"], fitting: Mapping[str, Any]
-) -> int:
+def exploration_steps(env: gym.Env[Any, Any], experiment: "Experiment") -> int:
     """Return how many steps a wrapper would explore, having checked that they can be fitted."""
-    keywords = dict(fitting)
-    layout = Layout(space, keywords.pop("passthrough", None))
-    steps = default_steps(layout) if given == "auto" else given
-    check_fit_size(layout, steps, FitSettings(**keywords))
-    return steps
+    keywords: Any = {"exploration_steps": experiment.exploration_steps, **experiment.fit_kwargs}
+    return planned_steps(env, "pfa", keywords)
