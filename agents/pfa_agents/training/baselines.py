@@ -31,7 +31,7 @@ def floats(env: Env) -> Env:
     env = flattened(env)
     space = env.observation_space
     if not isinstance(space, gym.spaces.Box):
-        raise TypeError(f"{space} does not flatten to a vector. Add a wrapper that makes it one.")
+        raise TypeError(f"{space} does not flatten to a vector. Add a wrapper that gives one.")
     if holds_floats(space):
         return env
     cast = gym.spaces.Box(space.low.astype(np.float32), space.high.astype(np.float32))

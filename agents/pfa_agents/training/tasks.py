@@ -150,7 +150,12 @@ def flattened(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
     """Return `env` with a vector for its observation."""
     space = env.observation_space
     is_flat = isinstance(space, gym.spaces.Box) and len(space.shape) == 1
-    return env if is_flat else FlattenObservation(env)
+    try:
+        return env if is_flat else FlattenObservation(env)
+    except NotImplementedError:
+        raise TypeError(
+            f"{space} cannot be flattened. Add a wrapper that keeps only its numeric parts."
+        ) from None
 
 
 def as_json(settings: Mapping[str, Any]) -> str:
