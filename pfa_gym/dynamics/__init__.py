@@ -1,1 +1,9 @@
-"""How features move: their predictions."""
+"""The one model of how features move. It filters them, predicts them, and serves planners."""
+
+from pfa_gym.dynamics.dynamics import Dynamics
+from pfa_gym.dynamics.fitting import fit_dynamics
+from pfa_gym.dynamics.forecast import Forecast
+from pfa_gym.dynamics.runner import runner_for
+from pfa_gym.dynamics.running import run_episodes
+
+__all__ = ["Dynamics", "Forecast", "fit_dynamics", "run_episodes", "runner_for"]

@@ -16,7 +16,7 @@ from pfa_gym.data.episodes import Episodes
 from pfa_gym.data.layout import Layout, Passthrough
 from pfa_gym.data.space_records import differences, from_record, to_record
 from pfa_gym.data.spaces import AnyArray, Flattener
-from pfa_gym.dynamics.forecast import Forecast
+from pfa_gym.dynamics import Dynamics, Forecast, run_episodes
 from pfa_gym.images import fit_hierarchy
 from pfa_gym.model.fitting import Fit, fit_features
 from pfa_gym.model.keywords import FitKeywords
@@ -24,11 +24,11 @@ from pfa_gym.model.planning import check_fit_size, flat_channels, images_in
 from pfa_gym.model.settings import FitSettings
 
 _KIND = "feature model"
-Fitted = TypeVar("Fitted", Stage, Forecast)
+Fitted = TypeVar("Fitted", Stage, Dynamics, Forecast)
 
 
 class FeatureModel:
-    """Fitted features and their predictor. Get one from `fit`, `load` or a wrapper.
+    """Fitted features and their dynamics. Get one from `fit`, `load` or a wrapper.
 
     A model never changes, and an agent is valid only with the one that it was trained on.
 
@@ -51,7 +51,11 @@ class FeatureModel:
     env_name : str or None
     stages : tuple of Stage
         From the sensed channels of a flat observation to its features.
-    forecast : Forecast
+    dynamics : Dynamics, Forecast or None
+        What filters and predicts the features: a `Forecast` in older files, and None if the
+        features are all that is emitted.
+    channel_names : list of str
+        Each flat column's name: as given, else from a Dict's keys, else its number.
     constants : ndarray of shape (2, n)
         The sensed channels that never moved during exploration, and their values.
 
@@ -75,7 +79,7 @@ class FeatureModel:
         env_name: str | None,
     ) -> None:
         self.stages = tuple(_frozen(stage) for stage in fit.stages)
-        self.forecast = _frozen(fit.forecast)
+        self.dynamics = _frozen(fit.dynamics) if fit.dynamics else None
         self.summary = fit.summary
         self.layout = layout
         self.observation_space = layout.flatten.space
@@ -84,8 +88,9 @@ class FeatureModel:
         self.settings = dict(settings)
         self.method: str = settings["method"]
         self.env_name = env_name
-        self.n_features: int = self.forecast.weights.shape[1] - len(self.forecast.resting_action)
-        self.n_outputs = self.n_features + len(self.forecast.offset)
+        self.channel_names = layout.flatten.labels()
+        self.n_features: int = fit.summary["n_features"]
+        self.n_outputs = self.n_features + (self.dynamics.n_predictions if self.dynamics else 0)
         self.fingerprint = storage.digest(self._identity())
         self.output_space = layout.output_space(self.n_outputs, self.fingerprint)
 
@@ -96,6 +101,7 @@ class FeatureModel:
         method: Method = "pfa",
         *,
         passthrough: Passthrough = None,
+        channel_names: Sequence[str] | None = None,
         seed: int | None = DEFAULT_SEED,
         **keywords: Unpack[FitKeywords],
     ) -> Self:
@@ -105,8 +111,11 @@ class FeatureModel:
         ----------
         episodes : Episodes
         method : {"pfa", "sfa"}
-        passthrough : channel numbers or Dict keys, optional
-            Left out of the fit, and handed on untouched after the predictions.
+        passthrough : channel numbers, channel names or Dict keys, optional
+            Left out of the fit, and handed on untouched after the predictions. A Dict's
+            ``"action_mask"`` always is.
+        channel_names : sequence of str, optional
+            A name for each column of the flat observation. The default is the episodes' own.
         seed : int or None
             Seeds whatever the fit draws at random.
         **keywords
@@ -119,7 +128,8 @@ class FeatureModel:
             )
         require_known(keywords, [field.name for field in fields(FitSettings)])
         settings = FitSettings(method, **keywords)
-        layout = Layout(deepcopy(episodes.observation_space), passthrough)
+        names = episodes.channel_names if channel_names is None else channel_names
+        layout = Layout(deepcopy(episodes.observation_space), passthrough, names, pass_mask=True)
         check_fit_size(layout, episodes.n_steps, settings)
         rollouts = [
             replace(rollout, observations=layout.sense(rollout.observations))
@@ -127,8 +137,12 @@ class FeatureModel:
         ]
         seed = seed_from(seed)
         front = fit_hierarchy(rollouts, images_in(layout), settings, seed)
-        fit = fit_features(front.rollouts, settings, seed)
-        fit = Fit(front.layers + fit.stages, fit.forecast, fit.summary | {"images": front.summary})
+        # A frame shows no rates, however many features it gives.
+        rates = {"predictions": (1,)} if front.layers and settings.predictions == "auto" else {}
+        fit = fit_features(front.rollouts, replace(settings, **rates), seed)
+        given = layout.flatten.names
+        notes = {"images": front.summary, "channel_names": given and list(given)}
+        fit = Fit(front.layers + fit.stages, fit.dynamics, fit.summary | notes)
         flat = flat_channels(layout)  # Shared weights read a pixel even if it never moved.
         low = np.min([rollout.observations.min(axis=0) for rollout in rollouts], axis=0)[flat]
         high = np.max([rollout.observations.max(axis=0) for rollout in rollouts], axis=0)[flat]
@@ -140,13 +154,10 @@ class FeatureModel:
         """Return the features of a batch of observations, as float32 of shape (N, n_features).
 
         The batch is an array, or a dict or tuple of arrays, as a vector env gives it; or flat rows,
-        as `Episodes` holds them. For predictions, which need history, see `outputs`.
+        as `Episodes` holds them. The filter and the predictions need history: see `outputs`.
         """
         rows = self.layout.flatten.batch(observations, "in row {row}")
-        sensed = (self.layout.sense(chunk).astype(float) for chunk in chunks(rows))
-        return np.concatenate(
-            [apply_stages(self.stages, each) for each in sensed], dtype=np.float32
-        )
+        return self._features(rows).astype(np.float32)
 
     def outputs(self, episodes: Episodes) -> list[AnyArray]:
         """Return what a wrapper would have emitted: a float32 row for each observation.
@@ -158,16 +169,16 @@ class FeatureModel:
         if not len(episodes):
             return []
         rows = np.concatenate(episodes.observations)
-        features = self.transform(rows)
-        resting = self.forecast.resting_action[None]
-        actions = np.concatenate([part for each in episodes.actions for part in (resting, each)])
-        lengths = np.array([len(each) for each in episodes.observations])
-        firsts = np.repeat(lengths.cumsum() - lengths, lengths)[:, None]
-        past = np.maximum(np.arange(len(rows))[:, None] - np.arange(self.forecast.depth), firsts)
-        steps = np.hstack([features, actions])
-        predictions = np.concatenate([self.forecast(steps[each]) for each in chunks(past)])
-        joined = np.hstack([features, predictions, rows[:, self.layout.passed]], dtype=np.float32)
-        return np.split(joined, lengths.cumsum()[:-1])
+        features = self._features(rows)
+        outputs = np.empty((len(rows), self.n_outputs + len(self.layout.passed)), np.float32)
+        outputs[:, : self.n_features] = features
+        outputs[:, self.n_outputs :] = rows[:, self.layout.passed]
+        if self.dynamics:
+            width = len(self.dynamics.resting_action)  # None, if none were recorded for the fit.
+            actions = [each[:, :width] for each in episodes.actions]
+            for numbers, values, _ in run_episodes(self.dynamics, features, actions):
+                outputs[numbers, : self.n_outputs] = values
+        return np.split(outputs, np.cumsum([len(each) for each in episodes.observations])[:-1])
 
     def check_spaces(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
         """Raise a ValueError that says how an env's spaces differ from this model's."""
@@ -204,20 +215,25 @@ class FeatureModel:
         return (
             f"<FeatureModel {self.fingerprint}: {self.method.upper()} of "
             f"{self.env_name or 'recorded episodes'}, {len(self.layout.sensed):,} inputs -> "
-            f"{self.n_features} features + {len(self.forecast.offset)} predictions{passed}>"
+            f"{self.n_features} features + {self.n_outputs - self.n_features} predictions{passed}>"
         )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
+    def _features(self, rows: AnyArray) -> AnyArray:
+        sensed = (self.layout.sense(chunk).astype(float) for chunk in chunks(rows))
+        return np.concatenate([apply_stages(self.stages, each) for each in sensed])
+
     def _identity(self) -> dict[str, Any]:
         """Return everything that the output depends on."""
+        key = "forecast" if isinstance(self.dynamics, Forecast) else "dynamics"
         return {
             "observation_space": to_record(self.observation_space),
             "action_space": to_record(self.action_space),
             "passthrough": self.layout.passed,
             "stages": [{"kind": stage.kind, "fields": plain(stage)} for stage in self.stages],
-            "forecast": plain(self.forecast),
+            key: self.dynamics and plain(self.dynamics),
         }
 
     @classmethod
@@ -226,24 +242,36 @@ class FeatureModel:
             if stage["kind"] not in STAGE_KINDS:
                 raise storage.NewerFileError(f"it has a stage of the kind {stage['kind']!r}")
         stages = tuple(STAGE_KINDS[each["kind"]](**each["fields"]) for each in content["stages"])
-        forecast = Forecast(**content["forecast"])
-        numbers = storage.split_arrays([content["stages"], content["forecast"]])[1]
-        if any(np.isnan(array).any() for array in numbers):
+        key, kind = ("forecast", Forecast) if "forecast" in content else ("dynamics", Dynamics)
+        dynamics = None if content[key] is None else kind(**content[key])
+        if any(np.isnan(array).any() for array in storage.split_arrays(content["stages"])[1]):
             raise ValueError("its weights hold NaN")
+        names = content["summary"].get("channel_names")
         model = cls(
-            Fit(stages, forecast, content["summary"]),
-            Layout(from_record(content["observation_space"]), content["passthrough"]),
+            Fit(stages, dynamics, content["summary"]),
+            Layout(from_record(content["observation_space"]), content["passthrough"], names),
             from_record(content["action_space"]),
             content["constants"],
             content["settings"],
             content["env_name"],
         )
-        n_actions = Flattener(model.action_space, "action").width
-        n_features = model.transform(np.zeros((1, model.layout.flatten.width))).shape[1]
-        expected = (n_features + n_actions, len(forecast.offset), n_actions)
-        if (*forecast.weights.shape[1:], *forecast.resting_action.shape) != expected:
-            raise ValueError("its forecast does not match its features and its action space")
+        model._check_parts()
         return model
+
+    def _check_parts(self) -> None:
+        """Raise a ValueError if the arrays that a file held do not fit together."""
+        if self._features(np.zeros((1, self.layout.flatten.width))).shape[1] != self.n_features:
+            raise ValueError("its number of features does not match its stages")
+        channels, _ = self.constants
+        if self.constants.ndim != 2 or not np.isin(channels, self.layout.sensed).all():
+            raise ValueError("its constant channels are not among those that it reads")
+        n_actions = Flattener(self.action_space, "action").width
+        shapes = self.dynamics.shapes(self.n_features, n_actions) if self.dynamics else {}
+        for name, shape in shapes.items():
+            if (array := getattr(self.dynamics, name)).shape != shape:
+                raise ValueError(f"its {name} does not match its features and its action space")
+            if not np.isfinite(array).all():
+                raise ValueError("its weights hold NaN or infinity")
 
 
 def plain(record: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ class FitKeywords(TypedDict, total=False):
     """The fields of `FitSettings` other than the method."""
 
     n_features: int | Literal["auto"]
-    predictions: Sequence[int]
+    predictions: Sequence[int] | Literal["auto"]
     order: int | Literal["auto"]
     horizon: int
     lag: int
@@ -19,3 +19,4 @@ class FitKeywords(TypedDict, total=False):
     relevance: bool
     basis: Literal["policy", "white"]
     use_actions: bool
+    filter: Literal["auto", False]

@@ -19,12 +19,13 @@ class FitSettings:
         What makes a direction a candidate: being predictable, or being slow.
     n_features : int or "auto"
         How many features. ``"auto"`` drops a direction only on held-out evidence.
-    predictions : sequence of int
+    predictions : sequence of int or "auto"
         For each number, append the change of the features that is predicted for that many lags
-        ahead under the mean exploration action, standardised. ``()`` gives features alone.
+        ahead under the mean exploration action, standardised. ``"auto"`` is ``(1,)`` for up to
+        eight features and for images; more features get only the rates that they lack.
     order : int or "auto"
-        How many past rows a prediction reads (p). ``"auto"`` picks 1 to 4 on held-out episodes,
-        and lets a noisy feature whose rate no other holds follow its own trend over five rows.
+        How many past rows PFA reads (p), and how many the filter is first fitted on. At 1 there
+        is no memory. ``"auto"`` gives the filter as many as the data can bear.
     horizon : int
         How many further predictions PFA iterates when it ranks directions (k).
     lag : int
@@ -38,12 +39,16 @@ class FitSettings:
         ``"policy"`` keeps the directions' relative sizes in the standardised input.
         ``"white"`` gives uncorrelated features of unit variance, in their rank's order.
     use_actions : bool
-        Whether actions help to predict. They never enter a feature.
+        Whether actions help to predict, and so to filter.
+    filter : "auto" or False
+        ``"auto"`` takes sensor noise off the features where held-out steps show some. Unless
+        ``n_features`` is a number, it appends hidden rates even with ``predictions=()``. With
+        False the features are those of `FeatureModel.transform`.
     """
 
     method: Method = "pfa"
     n_features: int | Literal["auto"] = "auto"
-    predictions: Sequence[int] = (1,)
+    predictions: Sequence[int] | Literal["auto"] = "auto"
     order: int | Literal["auto"] = "auto"
     horizon: int = 0
     lag: int = 1
@@ -51,28 +56,23 @@ class FitSettings:
     relevance: bool = True
     basis: Literal["policy", "white"] = "policy"
     use_actions: bool = True
+    filter: Literal["auto", False] = "auto"
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, "pfa", "sfa")
         check_choice("basis", self.basis, "policy", "white")
         check_choice("relevance", self.relevance, True, False)
         check_choice("use_actions", self.use_actions, True, False)
+        check_choice("filter", self.filter, "auto", False)
         check_whole("n_features", self.n_features, 1, 100_000, "auto")
         check_setting("order", self.order, "auto")
         check_setting("horizon", self.horizon)
         check_setting("lag", self.lag)
         if not (isinstance(self.expansion, str) and self.expansion == "auto"):
             resolve_expansion(self.expansion)
-        if isinstance(self.predictions, str) or not isinstance(self.predictions, Sequence):
-            raise ValueError(
-                f"predictions must list numbers of steps ahead, such as (1,), (1, 5) or (), "
-                f"not {self.predictions!r}."
-            )
-        for ahead in self.predictions:
-            check_whole("Each of predictions", ahead, 1, 1000)
-
+        if not (isinstance(self.predictions, str) and self.predictions == "auto"):
+            object.__setattr__(self, "predictions", _steps_ahead(self.predictions))
         # NumPy's integers do not go into JSON.
-        object.__setattr__(self, "predictions", tuple(map(int, self.predictions)))
         for name in ("n_features", "order", "horizon", "lag"):
             if (value := getattr(self, name)) != "auto":
                 object.__setattr__(self, name, int(value))
@@ -81,3 +81,14 @@ class FitSettings:
     def objective(self) -> Objective:
         """What ranks the directions."""
         return Objective(self.method, self.order, self.horizon, self.lag, self.use_actions)
+
+
+def _steps_ahead(predictions: object) -> tuple[int, ...]:
+    if isinstance(predictions, str) or not isinstance(predictions, Sequence):
+        raise ValueError(
+            "predictions must list numbers of steps ahead, such as (1,), (1, 5) or (), or be "
+            f'"auto", not {predictions!r}.'
+        )
+    for ahead in predictions:
+        check_whole("Each of predictions", ahead, 1, 1000)
+    return tuple(map(int, predictions))

@@ -10,9 +10,10 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
-from pfa_gym.analysis.stages import Clip, Linear, apply_stages
 from pfa_gym.data.spaces import AnyArray, Flattener
+from pfa_gym.dynamics import runner_for
 from pfa_gym.model.feature_model import FeatureModel
+from pfa_gym.model.projection import Projection
 
 Rows = AnyArray | slice | int
 _ALL = slice(None)
@@ -26,14 +27,7 @@ class FeatureStream:
     """Turns the observations and actions of ``n`` envs into features and predictions.
 
     Call `restart` when episodes begin, then `act` before each step and `observe` after it. Values
-    are batches as a vector env gives them, or single ones if ``n`` is 1. Before an episode's start
-    the history holds its first features and the mean exploration action.
-
-    NumPy's cost per call decides the speed, so all state is one array with a column for each env::
-
-        1 | action, features (oldest) | ... | action, features (newest) | predictions | passed
-
-    Every block is then contiguous: the forecast reads one slice and the output is another.
+    are batches as a vector env gives them, or single ones if ``n`` is 1.
     """
 
     def __init__(self, model: FeatureModel, n: int = 1) -> None:
@@ -43,35 +37,19 @@ class FeatureStream:
         self._started = self._broken = False
         self._place = " in env {row}" if n > 1 else ""
 
-        forecast, n_features = model.forecast, model.n_features
-        self._uses_actions = bool(forecast.weights[:, n_features:].any())
-        n_actions = self._act.width if self._uses_actions else 0
-        block = n_actions + n_features
-        end = 1 + forecast.depth * block
-        self._state = np.ones((end + len(forecast.offset) + len(model.layout.passed), n))
-        self._history = self._state[1:end].reshape(forecast.depth, block, n)
-        flat = self._history.reshape(-1)
-        self._older, self._newer = flat[: -block * n], flat[block * n :]
-        self._regressors = self._state[:end]
-        self._last_action, self._features = np.split(self._history[-1], [n_actions])
-        self._predictions, self._passed = np.split(self._state[end:], [len(forecast.offset)])
-        self._output = self._state[end - n_features :].T
-        order = np.r_[n_features : n_features + n_actions, :n_features]
-        weights = forecast.weights[::-1, order].reshape(end - 1, len(forecast.offset))
-        self._forecast = np.vstack([forecast.offset, weights]).T.copy()
-        self._resting = np.tile(forecast.resting_action[:n_actions, None], n)
+        self._projection = Projection(model, n)
+        self._rows = self._projection.rows
+        self._runner = runner_for(model.dynamics, model.n_features, n, len(model.layout.passed))
+        self._state, self._passed = self._runner.table, self._runner.room
 
-        self._action = np.zeros((self._act.width, n))
+        self._uses_actions = bool(model.dynamics and model.dynamics.uses_actions)
+        self._action = self._runner.actions
         self._action_rows = self._action.T
         self._low, self._high = (np.tile(bound[:, None], n) for bound in self._act.bounds())
         self._options = None
         if isinstance(space := model.action_space, spaces.Discrete):
             self._options = space.start + np.arange(space.n)[:, None]
 
-        self._rows = np.zeros((n, self._see.width))
-        self._columns = self._rows.T
-        self._matrix, offset, self._limit = _as_affine(model)
-        self._offset = np.tile(offset[:, None], n)
         self._watched = model.constants[0].astype(int)
         self._unmoved = np.tile(model.constants[1], n).tobytes()
 
@@ -80,8 +58,7 @@ class FeatureStream:
         if self._broken or not self._started:
             rows = _ALL
         self._load(observations, "at the reset after step")
-        self._extract()
-        self._pad(rows)
+        self._runner.begin(rows)
         self._started = True
         return self._emit()
 
@@ -110,20 +87,16 @@ class FeatureStream:
         self._steps += 1
         broken = self._broken
         self._load(observations, "at step")
-        self._older[...] = self._newer
-        if self._uses_actions:
-            self._last_action[...] = self._action
-        self._extract()
         if broken:
-            self._pad(_ALL)
-        for row in restarted:
-            self._pad(row)
+            self._runner.begin(_ALL)
+        elif not self._runner.advance(restarted):
+            self._act.require_finite(self._action_rows, f"at step {self._steps}{self._place}")
         return self._emit()
 
     def final(self, row: int, observation: Any) -> AnyArray:
         """Return the output for one env's last observation. Call it between `act` and `observe`."""
         spare = self._spare
-        spare._state[:, 0], spare._action[:, 0] = self._state[:, row], self._action[:, row]
+        spare._state[:, 0] = self._state[:, row]
         spare._steps, spare._place = self._steps, f" in env {row}"
         was_broken = spare._broken = self._broken
         self._broken = True
@@ -137,7 +110,7 @@ class FeatureStream:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Copied one by one, the views of the state would come apart.
-        names = ("_state", "_rows", "_action", "_steps", "_started", "_broken", "_unmoved")
+        names = ("_state", "_rows", "_steps", "_started", "_broken", "_unmoved")
         return type(self), (self._model, self._n), {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -161,29 +134,14 @@ class FeatureStream:
             self._see.require_finite(self._rows, f"{when} {self._steps}{self._place}")
         if self._unmoved and self._rows.take(self._watched, 1).tobytes() != self._unmoved:
             self._report_moved()
-
-    def _extract(self) -> None:
-        layout = self._model.layout
-        if self._matrix is None:
-            self._features[...] = apply_stages(self._model.stages, layout.sense(self._rows)).T
-        else:
-            self._matrix.dot(self._columns, self._features)
-            self._features += self._offset
-        if not _clip(self._features, self._limit) and not np.isfinite(self._features).all():
+        if not self._projection.write(self._runner.readings):
             raise ValueError(f"The observation at step {self._steps} is too large to project.")
         if len(self._passed):
-            self._passed[...] = self._columns[layout.passed]
-
-    def _pad(self, rows: Rows) -> None:
-        self._last_action[:, rows] = self._resting[:, rows]
-        self._history[:-1, :, rows] = self._history[-1][:, rows]
+            self._passed[...] = self._rows.T[self._model.layout.passed]
 
     def _emit(self) -> AnyArray:
-        self._forecast.dot(self._regressors, self._predictions)
-        if not _clip(self._predictions, self._model.forecast.limit):
-            self._act.require_finite(self._last_action.T, f"at step {self._steps}{self._place}")
         self._broken = False
-        return self._output.astype(np.float32, order="C")
+        return self._runner.outputs.astype(np.float32, order="C")
 
     def _report_moved(self) -> None:
         same = np.isclose(self._rows[:, self._watched], self._model.constants[1], 1e-6, 1e-12)
@@ -206,21 +164,3 @@ def _write(flatten: Flattener, value: Any, rows: AnyArray) -> None:
         rows[...] = value if value.ndim == 1 and len(rows) == 1 else value.reshape(rows.shape)
     else:
         flatten.write(value, rows)
-
-
-def _clip(values: AnyArray, limit: float) -> bool:
-    """Clip in place, which their norm can show to be needless. Return whether it was finite."""
-    size = float(np.vdot(values, values))
-    if size > limit * limit:
-        values.clip(-limit, limit, out=values)
-    return size < inf
-
-
-def _as_affine(model: FeatureModel) -> tuple[AnyArray | None, AnyArray, float]:
-    """Return a linear model's matrix over the whole flat observation, its offset and its clip."""
-    match model.stages:
-        case (Linear(mean=mean, matrix=matrix), Clip(limit=limit)):
-            full = np.zeros((model.n_features, model.layout.flatten.width))
-            full[:, model.layout.sensed] = matrix.T
-            return full, -(mean[:, None] * matrix).sum(axis=0), limit
-    return None, np.zeros(0), inf

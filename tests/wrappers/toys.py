@@ -7,7 +7,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from pfa_gym import FeatureModel, explore
+from pfa_gym import Episodes, FeatureModel, explore
+from pfa_gym.data.rollouts import Rollout
 from pfa_gym.model.fitting import Fit
 
 QUICK = {"exploration_steps": 600, "progress": False, "expansion": None}
@@ -117,7 +118,7 @@ def model_of(make=Spring, method="pfa", **keywords):
 
 def with_stage(model, stage):
     """Return the model with one more stage, which takes it off the linear fast path."""
-    fit = Fit((*model.stages, stage), model.forecast, model.summary)
+    fit = Fit((*model.stages, stage), model.dynamics, model.summary)
     return FeatureModel(
         fit, model.layout, model.action_space, model.constants, model.settings, None
     )
@@ -125,11 +126,10 @@ def with_stage(model, stage):
 
 def expected_outputs(model, observations, actions):
     """Compute one episode's outputs at once, from flat observations and actions."""
-    features = model.transform(np.array(observations)).astype(float)
-    rows = np.hstack([features, np.vstack([model.forecast.resting_action, *actions])])
-    past = np.maximum(np.arange(len(rows))[:, None] - np.arange(model.forecast.depth), 0)
-    passed = np.array(observations)[:, model.layout.passed]
-    return np.hstack([features, model.forecast(rows[past]), passed])
+    width = spaces.flatdim(model.action_space)
+    taken = np.reshape(actions, (len(actions), width))
+    episode = Rollout(np.array(observations), taken, np.zeros(len(taken)), False)
+    return model.outputs(Episodes((episode,), model.observation_space, model.action_space))[0]
 
 
 def random_actions(space, steps, seed=0):

@@ -1,0 +1,108 @@
+"""From episodes of features to their dynamics, with the choice of what an agent gets from them."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from pfa_gym.analysis.linalg import Array
+from pfa_gym.data.rollouts import Rollout
+from pfa_gym.dynamics.dynamics import Dynamics
+from pfa_gym.dynamics.evidence import memory_helps, rewards_follow
+from pfa_gym.dynamics.hidden import Hidden
+from pfa_gym.dynamics.history import History
+from pfa_gym.dynamics.identification import identify
+from pfa_gym.dynamics.noise import Innovations, noise_share, sensor_noise
+from pfa_gym.dynamics.predictions import hidden_rates, standardised_changes
+from pfa_gym.dynamics.table import sample, tabulate, window_length
+from pfa_gym.dynamics.wraps import find_jumps
+
+NARROW = 8
+"""So few features get all of their predicted changes, which cost an agent next to nothing."""
+
+
+def fit_dynamics(
+    rollouts: Sequence[Rollout],
+    *,
+    filters: bool = True,
+    predictions: Sequence[int] | Literal["auto"] = "auto",
+    add_rates: bool = True,
+    symbolic: bool = False,
+    order: int | Literal["auto"] = "auto",
+    lag: int = 1,
+    use_actions: bool = True,
+) -> tuple[Dynamics | None, dict[str, Any]]:
+    """Return the dynamics of the features, or None if they add nothing, and a summary.
+
+    Parameters
+    ----------
+    rollouts : sequence of Rollout
+        Of features.
+    filters : bool
+        Whether noise may be taken off the features.
+    add_rates : bool
+        Whether a filter appends hidden rates even if ``predictions`` is empty.
+    symbolic : bool
+        Whether the features stand for symbols, which have neither noise nor rates.
+    predictions, order, lag, use_actions
+        As in `FitSettings`.
+    """
+    n = rollouts[0].observations.shape[1]
+    if isinstance(predictions, str) and n <= NARROW:
+        predictions = (1,)
+    asked = () if isinstance(predictions, str) else predictions
+    add_rates = isinstance(predictions, str) or (filters and add_rates)
+    if not asked and (symbolic or not (filters or add_rates)):
+        return None, _summary()
+
+    resting, action_map, steps = tabulate(sample(rollouts), use_actions)
+    jumps = np.zeros((0, n)) if symbolic else find_jumps(steps.now, steps.after)
+    history = History(steps, jumps, window_length(steps, order, lag))
+    noise, features, hidden = np.zeros((n, n)), steps.now, Hidden.none(steps.now)
+    if history.order > 1:
+        noise, features = (noise, features) if symbolic else _denoised(history)
+        hidden = Hidden.of(history, features)
+    columns = np.ones(n, bool) if asked else hidden_rates(history, features, hidden) & add_rates
+    if not (columns.any() or (filters and noise.any())):
+        return None, _summary()
+
+    fit = identify(history, noise, features, hidden)
+    # A polynomial of the features may explain what seemed hidden from a linear model.
+    columns &= bool(asked) or fit.model.n_states > n
+    if not (columns.any() or (filters and noise.any())):
+        return None, _summary()
+    blocks = [standardised_changes(fit, history, ahead * lag, columns) for ahead in asked or (1,)]
+    sizes = np.sqrt(np.mean((fit.errors @ fit.model.noise_share) ** 2, axis=0))
+    dynamics = Dynamics(
+        **vars(fit.model),
+        resting_action=resting,
+        action_map=action_map,
+        noise_scale=np.divide(1, sizes, out=np.zeros(n), where=sizes > 0),
+        filters=filters,
+        readout=np.hstack(blocks),
+    )
+    return dynamics, _summary(
+        history.order if dynamics.n_states > n or noise.any() else 1,
+        degree=dynamics.degree,
+        filtered=np.flatnonzero(sizes * filters).tolist(),
+        hidden_states=dynamics.n_states - n,
+        predicted=np.flatnonzero(columns).tolist(),
+        wraps=len(jumps),
+    )
+
+
+def _denoised(history: History) -> tuple[Array, Array]:
+    """Return the covariance of the sensors' noise, and the readings without it."""
+    innovations = Innovations.of(history)
+    noise = sensor_noise(history, innovations)
+    if noise.any():
+        share = noise_share(noise, innovations.covariance)
+        removed = history.shifted(innovations.errors, -1) @ share
+        if memory_helps(history, removed) and not rewards_follow(history, removed):
+            return noise, history.steps.now - removed
+    return np.zeros_like(noise), history.steps.now
+
+
+def _summary(order: int = 0, **found: Any) -> dict[str, Any]:
+    nothing = {"degree": 0, "filtered": [], "hidden_states": 0, "predicted": [], "wraps": 0}
+    return {"order": order, "dynamics": nothing | found}

@@ -1,0 +1,55 @@
+"""Predicted changes, and which of them tell an agent what the features do not."""
+
+import numpy as np
+
+from pfa_gym.analysis.linalg import Array, Mask
+from pfa_gym.analysis.stages import SOFT_LIMIT
+from pfa_gym.dynamics.hidden import Hidden
+from pfa_gym.dynamics.history import History, ridge
+from pfa_gym.dynamics.identification import Filtered
+
+_HIDDEN, _MOSTLY_HIDDEN = 0.6, 0.14
+"""Shares of a change that make one feature, or all of them, lack rates. History also mends a linear
+model of a whole state: on MuJoCo's robots by up to 0.6 for one feature, and 0.11 for the median."""
+_LEAST_CHANGE = 1e-5
+"""A change that is only rounding error, as a constant goal's is, must not be magnified."""
+_SAMPLE = 3000
+
+
+def hidden_rates(history: History, features: Array, hidden: Hidden) -> Mask:
+    """Mark the features whose change owes much to the hidden state, as a lone position's does."""
+    steps, n = history.steps, features.shape[1]
+    if not len(hidden):
+        return np.zeros(n, bool)
+    rows = steps.with_history & (history.remaining > 0)
+    noise = steps.now - features
+    changes = (history.changes + noise - history.shifted(noise, 1))[rows]
+    inputs = np.hstack([hidden.estimates, steps.ones, features, steps.actions])[rows]
+    weights = ridge(inputs, changes)
+    owed = inputs[:, : len(hidden)] @ weights[: len(hidden)]
+    acted = steps.actions[rows] @ weights[len(hidden) + 1 + n :]
+    share = owed.var(axis=0) / ((changes - acted).var(axis=0) + history.negligible)
+    moving = history.changes.any(axis=0)
+    if np.median(share[moving]) > _MOSTLY_HIDDEN:
+        return np.asarray(moving)
+    return np.asarray(share > _HIDDEN)
+
+
+def standardised_changes(fit: Filtered, history: History, ahead: int, columns: Mask) -> Array:
+    """Return the readout of some features' change over so many steps, with actions at rest.
+
+    A predicted feature is nearly the present one, and a policy could not use the difference.
+    """
+    model, steps = fit.model, history.steps
+    rows = np.flatnonzero(steps.with_history)[:: max(len(steps) // _SAMPLE, 1)]
+    features = steps.now[rows] - history.shifted(fit.errors, -1)[rows] @ model.noise_share
+    states, at_rest = fit.states[rows], np.zeros_like(steps.actions[rows])
+    terms = model.terms(states, at_rest)
+    for _ in range(ahead - 1):
+        states = SOFT_LIMIT(model.predict(states, at_rest))
+    changes = (model.terms(states, at_rest) @ model.expectation - features)[:, columns]
+    readout = ridge(terms, changes)
+    changes = terms @ readout
+    readout[0] -= changes.mean(axis=0)
+    spread = changes.std(axis=0)
+    return np.asarray(readout * (spread > _LEAST_CHANGE) / np.maximum(spread, _LEAST_CHANGE))

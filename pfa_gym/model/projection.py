@@ -1,0 +1,58 @@
+"""From N envs' flat observations to their features, by one product where the stages allow."""
+
+import numpy as np
+
+from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.stages import Linear, apply_stages
+from pfa_gym.dynamics.runner import within
+from pfa_gym.model.feature_model import FeatureModel
+
+
+class Projection:
+    """Runs a model's stages. A guard before a `Linear`, and a limit after it, are mostly idle.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (n_envs, width)
+        Where to write the flat observations.
+    """
+
+    def __init__(self, model: FeatureModel, n_envs: int) -> None:
+        self._stages, self._sense = model.stages, model.layout.sense
+        self.rows = np.zeros((n_envs, model.layout.flatten.width))
+        self._columns = self.rows.T
+        self._matrix: Array | None = None
+
+        sensed = model.layout.sensed
+        match model.stages:
+            case (Linear() as linear, last):
+                bounds = -np.inf, np.inf
+            case (guard, Linear() as linear, last) if guard.idle_within():
+                bounds = guard.idle_within()
+            case _:
+                return
+        if not (idle := last.idle_within()):
+            return
+        self._limit = float(min(-np.max(idle[0]), np.min(idle[1])))
+        low, high = (np.broadcast_to(bound, len(sensed)) for bound in bounds)
+        guarded = np.isfinite(low) | np.isfinite(high)
+        self._guarded, self._low, self._high = sensed[guarded], low[guarded], high[guarded]
+        self._matrix = np.zeros((model.n_features, self.rows.shape[1]))
+        self._matrix[:, sensed] = linear.matrix.T
+        self._offset = np.tile(-(linear.mean @ linear.matrix)[:, None], n_envs)
+
+    def write(self, features: Array) -> bool:
+        """Write the features of `rows`, one column for each env. Return whether they are finite."""
+        if self._matrix is not None and not (len(self._guarded) and self._guard_acts()):
+            self._matrix.dot(self._columns, features)
+            features += self._offset
+            if within(features, self._limit):
+                return True
+            features[...] = self._stages[-1](features.T).T
+        else:
+            features[...] = apply_stages(self._stages, self._sense(self.rows)).T
+        return bool(np.isfinite(features).all())
+
+    def _guard_acts(self) -> bool:
+        values = self.rows.take(self._guarded, 1)
+        return bool(np.count_nonzero(values < self._low) or np.count_nonzero(values > self._high))
