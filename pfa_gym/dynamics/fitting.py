@@ -13,7 +13,7 @@ from pfa_gym.dynamics.hidden import Hidden
 from pfa_gym.dynamics.history import History
 from pfa_gym.dynamics.identification import identify
 from pfa_gym.dynamics.noise import Innovations, noise_share, sensor_noise
-from pfa_gym.dynamics.predictions import hidden_rates, standardised_changes
+from pfa_gym.dynamics.predictions import hidden_rates, hidden_states, standardised_changes
 from pfa_gym.dynamics.table import sample, tabulate, window_length
 from pfa_gym.dynamics.wraps import find_jumps
 
@@ -72,6 +72,9 @@ def fit_dynamics(
     if not (columns.any() or (filters and noise.any())):
         return None, _summary()
     blocks = [standardised_changes(fit, history, ahead * lag, columns) for ahead in asked or (1,)]
+    if isinstance(predictions, str) and noise.any() and not columns.all():
+        # Noise drowns a faint rate's share of a change, and these few values hold all such rates.
+        blocks.append(hidden_states(fit))
     sizes = np.sqrt(np.mean((fit.errors @ fit.model.noise_share) ** 2, axis=0))
     dynamics = Dynamics(
         **vars(fit.model),

@@ -35,6 +35,12 @@ def hidden_rates(history: History, features: Array, hidden: Hidden) -> Mask:
     return np.asarray(share > _HIDDEN)
 
 
+def hidden_states(fit: Filtered) -> Array:
+    """Return the readout of the hidden states themselves, which have about unit variance."""
+    model = fit.model
+    return np.eye(len(model.expectation), model.n_states - model.n_features, -1 - model.n_features)
+
+
 def standardised_changes(fit: Filtered, history: History, ahead: int, columns: Mask) -> Array:
     """Return the readout of some features' change over so many steps, with actions at rest.
 

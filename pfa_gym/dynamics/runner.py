@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from math import inf
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.stages import SOFT_LIMIT
@@ -40,10 +42,10 @@ class Runner:
         self.readings = readings if dynamics else self._results
         self.outputs = self.table[self._ends[3] :].T
 
-    def begin(self, envs: Array | slice | int) -> None:
+    def begin(self, envs: NDArray[Any] | slice | int) -> None:
         """Start an episode in some envs, and leave the others as they are."""
         if self._dynamics:
-            chosen = np.atleast_1d(np.arange(len(self.outputs))[envs])  # type: ignore[index]
+            chosen = np.atleast_1d(np.arange(len(self.outputs))[envs])
             self._memory[:, chosen] = self.actions[:, chosen] = 0
             self._step(chosen)
 
@@ -56,7 +58,7 @@ class Runner:
         self._step(slice(None))
         return float(np.vdot(self._results, self._results)) < inf
 
-    def _step(self, envs: Array | slice) -> None:
+    def _step(self, envs: NDArray[Any] | slice) -> None:
         assert self._dynamics
         given = (part[:, envs].T for part in (self._memory, self.actions, self.readings))
         outputs, memory = self._dynamics.step(*given)

@@ -43,7 +43,7 @@ def find_jumps(now: Array, after: Array) -> Array:
 
 
 def _wraps(jump: Array, now: Array, changes: Array) -> bool:
-    scale = jump / max(jump @ jump, 1e-12)
+    scale = jump / max(float(jump @ jump), 1e-12)
     phases, steps = now @ scale, changes @ scale
     turns = np.round(steps)
     if np.count_nonzero(turns) < _LEAST_WRAPS:

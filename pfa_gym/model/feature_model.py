@@ -24,7 +24,7 @@ from pfa_gym.model.planning import check_fit_size, flat_channels, images_in
 from pfa_gym.model.settings import FitSettings
 
 _KIND = "feature model"
-Fitted = TypeVar("Fitted", Stage, Dynamics, Forecast)
+Fitted = TypeVar("Fitted", bound=Stage | Dynamics | Forecast)
 
 
 class FeatureModel:
@@ -138,8 +138,8 @@ class FeatureModel:
         seed = seed_from(seed)
         front = fit_hierarchy(rollouts, images_in(layout), settings, seed)
         # A frame shows no rates, however many features it gives.
-        rates = {"predictions": (1,)} if front.layers and settings.predictions == "auto" else {}
-        fit = fit_features(front.rollouts, replace(settings, **rates), seed)
+        ahead = (1,) if front.layers and settings.predictions == "auto" else settings.predictions
+        fit = fit_features(front.rollouts, replace(settings, predictions=ahead), seed)
         given = layout.flatten.names
         notes = {"images": front.summary, "channel_names": given and list(given)}
         fit = Fit(front.layers + fit.stages, fit.dynamics, fit.summary | notes)

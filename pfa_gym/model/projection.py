@@ -24,14 +24,15 @@ class Projection:
         self._matrix: Array | None = None
 
         sensed = model.layout.sensed
+        bounds: tuple[Array | float, Array | float] | None = -np.inf, np.inf
         match model.stages:
             case (Linear() as linear, last):
-                bounds = -np.inf, np.inf
-            case (guard, Linear() as linear, last) if guard.idle_within():
+                pass
+            case (guard, Linear() as linear, last):
                 bounds = guard.idle_within()
             case _:
                 return
-        if not (idle := last.idle_within()):
+        if not (bounds and (idle := last.idle_within())):
             return
         self._limit = float(min(-np.max(idle[0]), np.min(idle[1])))
         low, high = (np.broadcast_to(bound, len(sensed)) for bound in bounds)
