@@ -83,6 +83,7 @@ def test_projections_solve_their_eigenproblems_even_with_a_redundant_channel():
         ("pfa-no-relevance", PFAObservationWrapper, {"relevance": False}),
         ("pfa-no-actions", PFAObservationWrapper, {"use_actions": False}),
         ("pfa-no-predictions", PFAObservationWrapper, {"predictions": ()}),
+        ("pfa-no-filter", PFAObservationWrapper, {"filter": False}),
         ("sfa", SFAObservationWrapper, {}),
         ("sfa-no-relevance", SFAObservationWrapper, {"relevance": False}),
     ],

@@ -32,6 +32,7 @@ _STYLES = {
     "sfa-no-relevance": ("#d55e00", "--"),
     "pfa": ("#0060b0", "-"),
     "pfa-no-relevance": ("#0060b0", "--"),
+    "pfa-no-filter": ("#0060b0", ":"),
     "pfa-no-actions": ("#56b4e9", "-."),
     "pfa-no-predictions": ("#7b52c7", "-."),
 }

@@ -31,6 +31,7 @@ REPRESENTATIONS = {
     "pfa-no-relevance": "PFA, no relevance",
     "pfa-no-actions": "PFA, no actions",
     "pfa-no-predictions": "PFA, no predictions",
+    "pfa-no-filter": "PFA, no filter",
     "pfa": "PFA",
 }
 """Each representation's name, and its label in tables and plots."""
@@ -54,6 +55,7 @@ MODELS: dict[str, dict[str, Any]] = {
     "pfa-no-relevance": {"method": "pfa", "relevance": False},
     "pfa-no-actions": {"method": "pfa", "use_actions": False},
     "pfa-no-predictions": {"method": "pfa", "predictions": ()},
+    "pfa-no-filter": {"method": "pfa", "filter": False},
     "pfa": {"method": "pfa"},
 }
 FITTED = (*_PROJECTIONS, *MODELS)
