@@ -1,22 +1,28 @@
-"""What counts as an image, and which of a flat row's columns make up each of its patches."""
+"""What counts as an image, and where its pixels lie in a flat row."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.stages import Stage
 
 Columns = NDArray[np.intp]
+Floats = NDArray[np.float32]
 
 WIDEST_FLAT = 2048
 """An image of up to this many values is fitted like any other vector."""
 _LEAST_SIDE = 16
 _MOST_PLANES = 64
 _COMPARED_STEPS = 200
+_CHUNK_VALUES = 2**17
+_UNITS = 64
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,42 @@ class Image:
     def columns(self) -> slice:
         """Its place in a flat row."""
         return slice(self.start, self.start + self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class ImageStage(Stage):
+    """A stage whose outputs take the place of an image in the row. Other columns are handed on.
+
+    Attributes
+    ----------
+    start, size : int
+        The image's first column and its number of values.
+    """
+
+    start: int
+    size: int
+
+    @property
+    @abstractmethod
+    def n_outputs(self) -> int:
+        """The number of columns that replace the image."""
+
+    @abstractmethod
+    def features(self, frames: Array) -> Array:
+        """Map at least one flat frame to its outputs."""
+
+    def __call__(self, rows: Array) -> Array:
+        stop = self.start + self.size
+        features = np.empty((0, self.n_outputs))
+        if len(rows):
+            features = in_chunks(self.features, rows[:, self.start : stop])
+        return np.hstack([rows[:, : self.start], features, rows[:, stop:]])
+
+
+def in_chunks(function: Callable[[Array], NDArray[Any]], frames: Array) -> NDArray[Any]:
+    """Apply a function to flat frames, so few at a time that they stay in the processor's cache."""
+    step = max(1, _CHUNK_VALUES // frames.shape[1])
+    return np.concatenate([function(frames[at : at + step]) for at in range(0, len(frames), step)])
 
 
 def is_image(shape: tuple[int, ...]) -> bool:
@@ -79,21 +121,21 @@ def newest_planes(grid: Columns, episodes: Sequence[Array]) -> Columns:
     return grid[:, :, new] if any(new) else grid
 
 
-def patches(grid: Columns, side: int) -> Columns:
-    """Cover a grid with patches, and return their columns as (down, across, values).
-
-    Where ``side`` does not divide the grid, the patches overlap evenly, so no pixel is lost.
-    """
-    down, across = (_spans(size, side) for size in grid.shape[:2])
-    return grid[down[:, None, :, None], across[None, :, None, :]].reshape(
-        len(down), len(across), -1
+def blocks(grid: Columns, side: int) -> Columns:
+    """Cut a grid into square blocks, as (side², planes, down, across). The last may overlap."""
+    down, across = (
+        np.minimum(np.arange(0, size, side), size - side) + np.arange(side)[:, None]
+        for size in grid.shape[:2]
     )
+    cut = grid[down[:, None, :, None], across[None, :, None, :]]
+    return np.ascontiguousarray(np.moveaxis(cut.reshape(side**2, *cut.shape[2:]), 3, 1))
 
 
-def _spans(size: int, side: int) -> Columns:
-    side = min(side, size)
-    starts = np.linspace(0, size - side, -(-size // side)).round().astype(np.intp)
-    return starts[:, None] + np.arange(side)
+def monomials(height: int, width: int) -> Floats:
+    """Return 1, x, y, x², xy and y² of each pixel, with the longer side running from -32 to 32."""
+    y, x = np.indices((height, width)).reshape(2, -1) - np.array([[height - 1], [width - 1]]) / 2
+    x, y = (each * _UNITS / max(height, width) for each in (x, y))
+    return np.array([x**0, x, y, x * x, x * y, y * y], np.float32)
 
 
 def _first_spatial_axis(shape: tuple[int, ...]) -> int:

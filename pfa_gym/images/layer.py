@@ -1,31 +1,23 @@
-"""One frozen layer of the hierarchy."""
+"""A layer of the patch hierarchy that models of version 0.1 hold. Nothing fits one any more."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
 from pfa_gym.analysis.expansions.bases import Monomials
 from pfa_gym.analysis.linalg import Array
-from pfa_gym.analysis.stages import Stage
-from pfa_gym.images.geometry import Columns
+from pfa_gym.images.geometry import Columns, ImageStage
 
 _QUADRATIC = Monomials(2)
 _SATURATION = 2.0
-_CHUNK_VALUES = 2**17
-"""Frames go through a layer in chunks that stay in the processor's cache."""
 
 
 @dataclass(frozen=True, eq=False)
-class PatchLayer(Stage):
+class PatchLayer(ImageStage):
     """Reduce, expand, reduce and clip each patch of an image, with the same weights for all.
-
-    The patches' features take the place of the image in the row. Other columns are handed on.
 
     Attributes
     ----------
-    start, size : int
-        The image's first column and its number of values.
     columns : ndarray of int, of shape (patches, values)
         What each patch reads, counted from ``start``.
     reduction : ndarray of shape (values, reduced)
@@ -38,8 +30,6 @@ class PatchLayer(Stage):
     """
 
     kind = "patch_layer"
-    start: int
-    size: int
     columns: Columns
     reduction: Array
     reduced_means: Array
@@ -47,26 +37,11 @@ class PatchLayer(Stage):
     extracted_means: Array
     limit: float
 
-    def __call__(self, rows: Array) -> Array:
-        stop = self.start + self.size
-        step = max(1, _CHUNK_VALUES // self.columns.size)
-        features = np.empty((len(rows), self.extracted_means.size))
-        for first in range(0, len(rows), step):
-            chunk = slice(first, first + step)
-            features[chunk] = self._features(rows[chunk, self.start : stop])
-        if self.size == rows.shape[1]:
-            return features
-        return np.hstack([rows[:, : self.start], features, rows[:, stop:]])
+    @property
+    def n_outputs(self) -> int:
+        return self.extracted_means.size
 
-    def keeping(self, features: list[int]) -> Self:
-        """Return the layer with only these of each patch's features."""
-        return replace(
-            self,
-            extraction=self.extraction[:, features],
-            extracted_means=self.extracted_means[:, features],
-        )
-
-    def _features(self, frames: Array) -> Array:
+    def features(self, frames: Array) -> Array:
         reduced = shared(frames.take(self.columns, axis=1), self.reduction)
         reduced -= self.reduced_means
         features = shared(expanded(reduced), self.extraction)

@@ -1,52 +1,82 @@
-"""Tell the top layer's features that show something new from mere functions of better ones.
+"""Tell the columns that show something new from mere functions of the parts' places.
 
-Any smooth function of a predictable angle is predictable too, so the top layer gives its harmonics
-one after another. They tell an agent nothing more, and they blur which direction the reward
-depends on.
+The layout shows the parts too, and any smooth function of a place is as predictable as the place.
+Such functions tell an agent nothing more, and they are wrong where exploration never went.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
+from numpy.typing import ArrayLike
 
-from pfa_gym.analysis.linalg import Array
-from pfa_gym.data.rollouts import Rollout
-from pfa_gym.data.transitions import Transitions, explained
+from pfa_gym.analysis.linalg import Array, regress
+from pfa_gym.data.transitions import Transitions
 
-_NEIGHBOURS = 8
-_MOST_KNOWN, _MOST_ASKED = 6000, 1500
-_LEAST_PREDICTED = 0.2
-"""As a share of the best feature's R². Those below it are mostly the layers' own noise."""
-_LEAST_EXPLAINED = 0.3
-_MOST_LOST = 0.06
+_WAVES = 32
+_RIDGE = 1e-4
 
 
-def novel_features(train: Sequence[Rollout], test: Sequence[Rollout]) -> list[int]:
-    """List the predictable columns that the listed ones before them do not determine.
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Standardised columns, some of which an image will hand on.
 
-    Frames of ``train`` that are alike in the listed columns give a guess at the others on ``test``.
-    A column is redundant if the guess explains much of it and leaves little that lasts a step.
+    Attributes
+    ----------
+    steps : Transitions
+    sample : ndarray
+        Their values on some frames.
+    of_parts : ndarray
+        What the parts' own pixels add to ``sample``. The parts may explain only this. Otherwise the
+        places of a few episodes' goals would explain everything else that lasts an episode.
+    rng : numpy.random.Generator
     """
-    steps = Transitions.of(test)
-    past = steps.now, steps.earlier(steps.now), steps.actions, steps.ones
-    predicted = explained(steps.after, *past).var(axis=0) / (steps.after.var(axis=0) + 1e-12)
-    wanted = predicted > _LEAST_PREDICTED * predicted.max()
 
-    known = _thinned(Transitions.of(train).now, _MOST_KNOWN)
-    asked = np.stack([_thinned(rows, _MOST_ASKED) for rows in (steps.now, steps.after)])
-    variances = asked[0].var(axis=0)
-    novel: list[int] = []
-    for column in range(len(wanted)):
-        if wanted[column]:
-            novel.append(column)
-            nearest = KDTree(known[:, novel]).query(asked[..., novel], _NEIGHBOURS, eps=0.5)[1]
-            now, after = asked - known[nearest].mean(axis=2)
-            guessed = variances - np.mean(now**2, axis=0)
-            lost = np.abs(np.mean(now * after, axis=0))
-            wanted &= (guessed < _LEAST_EXPLAINED * variances) | (lost > _MOST_LOST * guessed)
-    return novel
+    steps: Transitions
+    sample: Array
+    of_parts: Array
+    rng: np.random.Generator
 
+    def novel(
+        self, wanted: list[int], kept: list[int], groups: Sequence[list[int]], least: ArrayLike
+    ) -> list[int]:
+        """List the ``wanted`` columns in which at least so much variance is new and predictable.
 
-def _thinned(rows: Array, most: int) -> Array:
-    return rows[:: -(-len(rows) // most)]
+        Linear functions of ``kept`` columns are not new, nor are smooth functions of any one of the
+        ``groups``, nor is what the listed columns before it show.
+        """
+        steps = self.steps
+        now, after = self._residuals(wanted, kept, groups)
+        past = np.hstack([now, steps.earlier(now), steps.actions, steps.ones])
+        train, test = ~steps.split.held_out, steps.split.held_out
+        errors = after - past @ regress(past[train].T @ past[train], past[train].T @ after[train])
+        after -= after.mean(axis=0)
+        signal, noise = (each.T @ each / len(each) for each in (after, errors[test]))
+
+        novel, rest = [], np.eye(len(wanted))
+        for place, bar in enumerate(np.broadcast_to(least, len(wanted))):
+            own = rest[:, place].copy()
+            if own @ (signal - noise) @ own > bar:
+                novel.append(wanted[place])
+                rest -= np.outer(own, own @ signal @ rest) / (own @ signal @ own)
+        return novel
+
+    def _residuals(
+        self, wanted: list[int], kept: list[int], groups: Sequence[list[int]]
+    ) -> list[Array]:
+        """Return what is left of the columns before and after each step, by random waves."""
+        frequencies = np.zeros((self.sample.shape[1], len(groups) * _WAVES))
+        for group, own in zip(groups, np.hsplit(frequencies, len(groups) or 1), strict=False):
+            own[group] = self.rng.normal(0, np.sqrt(2 / len(group)), (len(group), _WAVES))
+        phases = self.rng.uniform(0, 2 * np.pi, frequencies.shape[1])
+
+        def design(rows: Array) -> Array:
+            waves = np.cos(rows @ frequencies + phases, dtype=np.float32)
+            return np.hstack([waves, rows[:, kept], np.ones((len(rows), 1))])
+
+        known = design(self.sample)
+        gram = known.T @ known + _RIDGE * len(known) * np.eye(known.shape[1])
+        weights = regress(gram, known.T @ self.of_parts[:, wanted])
+        return [
+            rows[:, wanted] - design(rows) @ weights for rows in (self.steps.now, self.steps.after)
+        ]

@@ -17,7 +17,7 @@ from pfa_gym.data.layout import Layout, Passthrough
 from pfa_gym.data.space_records import differences, from_record, to_record
 from pfa_gym.data.spaces import AnyArray, Flattener
 from pfa_gym.dynamics import Dynamics, Forecast, run_episodes
-from pfa_gym.images import fit_hierarchy
+from pfa_gym.images import fit_images
 from pfa_gym.model.fitting import Fit, fit_features
 from pfa_gym.model.keywords import FitKeywords
 from pfa_gym.model.planning import check_fit_size, flat_channels, images_in
@@ -136,14 +136,15 @@ class FeatureModel:
             for rollout in episodes.rollouts
         ]
         seed = seed_from(seed)
-        front = fit_hierarchy(rollouts, images_in(layout), settings, seed)
+        least = 1 if settings.n_features == "auto" else settings.n_features
+        front = fit_images(rollouts, images_in(layout), settings.objective, least, seed)
         # A frame shows no rates, however many features it gives.
         ahead = (1,) if front.layers and settings.predictions == "auto" else settings.predictions
         fit = fit_features(front.rollouts, replace(settings, predictions=ahead), seed)
         given = layout.flatten.names
         notes = {"images": front.summary, "channel_names": given and list(given)}
         fit = Fit(front.layers + fit.stages, fit.dynamics, fit.summary | notes)
-        flat = flat_channels(layout)  # Shared weights read a pixel even if it never moved.
+        flat = flat_channels(layout)  # A part layer reads a pixel even if it never moved.
         low = np.min([rollout.observations.min(axis=0) for rollout in rollouts], axis=0)[flat]
         high = np.max([rollout.observations.max(axis=0) for rollout in rollouts], axis=0)[flat]
         constants = np.array([layout.sensed[flat], low], float)[:, low == high]

@@ -4,7 +4,7 @@ import numpy as np
 
 from pfa_gym.data.layout import Layout
 from pfa_gym.images.geometry import Image, is_image
-from pfa_gym.images.hierarchy import TOP_FEATURES
+from pfa_gym.images.reduction import MOST_COLUMNS
 from pfa_gym.model.budget import MEMORY_LIMIT, check_size, default_exploration_steps
 from pfa_gym.model.settings import FitSettings
 
@@ -14,7 +14,7 @@ _FRAMES_LIMIT = MEMORY_LIMIT // 2
 
 
 def images_in(layout: Layout) -> list[Image]:
-    """List the wholly sensed parts that need a hierarchy, placed among the sensed columns."""
+    """List the wholly sensed parts that are images, placed among the sensed columns."""
     images = []
     for part in layout.flatten.parts:
         start, stop = np.searchsorted(layout.sensed, [part.columns.start, part.columns.stop])
@@ -59,4 +59,4 @@ def check_fit_size(layout: Layout, steps: int, settings: FitSettings) -> None:
 
 def _width(layout: Layout) -> int:
     """Return the most columns that are left once the images are reduced."""
-    return len(layout.sensed) - sum(image.size - TOP_FEATURES for image in images_in(layout))
+    return len(layout.sensed) - sum(image.size - MOST_COLUMNS for image in images_in(layout))

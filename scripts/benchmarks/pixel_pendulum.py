@@ -6,11 +6,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.classic_control import PendulumEnv
-from gymnasium.wrappers import TransformObservation
 from numpy.typing import NDArray
 from PIL import Image
-
-from pfa_gym import Episodes, explore
 
 ENV_ID = "PixelPendulum-v0"
 SIDE = 64
@@ -72,20 +69,6 @@ class PixelPendulum(gym.ObservationWrapper[Any, Any, Any]):
         frame *= self.np_random.uniform(*BRIGHTNESS)
         frame += NOISE * self.np_random.standard_normal(frame.shape, np.float32)
         return frame.round().clip(0, 255).astype(np.uint8)
-
-
-def recorded(env: gym.Env[Any, Any], steps: int, seed: int) -> tuple[Episodes, Frame]:
-    """Explore, and return the episodes with the true cos θ and sin θ of each frame."""
-    pendulum: Any = env.unwrapped
-    angles = []
-
-    def note(frame: Any) -> Any:
-        angles.append(pendulum.state[0])
-        return frame
-
-    episodes = explore(TransformObservation(env, note, None), steps, seed=seed, progress=False)
-    seen = angles[: episodes.n_steps + len(episodes)]
-    return episodes, np.column_stack([np.cos(seen), np.sin(seen)])
 
 
 gym.register(ENV_ID, f"{__name__}:PixelPendulum", max_episode_steps=200)

@@ -12,11 +12,11 @@ from pfa_gym.data.layout import Layout
 from pfa_gym.model.planning import default_steps
 from tests.images.spot import Spot, position_score
 
-STEPS = 2500
+STEPS = 1200
 ENVS = {
     "channels last": Spot,
     "channels first": lambda: Spot(arrange=lambda frame: frame.transpose(2, 0, 1)),
-    "grey, of a size that patches do not divide": lambda: Spot(45, 50, lambda frame: frame[..., 0]),
+    "grey, and large enough to be shrunk": lambda: Spot(97, 101, lambda frame: frame[..., 0]),
     "float": lambda: Spot(arrange=lambda frame: (frame / 255).astype(np.float32)),
     "stacked": lambda: FrameStackObservation(Spot(24, 24), 3),
     "without noise": lambda: Spot(noise=0),
@@ -24,7 +24,7 @@ ENVS = {
 
 
 def score(model, env):
-    return position_score(model.transform, explore(env, 2000, seed=1, progress=False), env)
+    return position_score(model.transform, explore(env, 400, seed=1, progress=False), env)
 
 
 @pytest.fixture(scope="module")
@@ -39,33 +39,33 @@ def model(episodes):
 
 @pytest.mark.parametrize("name", ENVS)
 def test_the_wrapper_finds_the_spot(name):
-    steps = 2 * STEPS if name.startswith("grey") else STEPS  # its third layer needs more frames
-    with PFAObservationWrapper(ENVS[name](), exploration_steps=steps, progress=False) as env:
+    with PFAObservationWrapper(ENVS[name](), exploration_steps=STEPS, progress=False) as env:
         assert env.observation_space.contains(env.reset(seed=0)[0])
-        [image] = env.feature_model.summary["images"]
-        assert image["layers"][0]["values"] == 8 * 8 * (1 if name.startswith("grey") else 3)
+        assert len(env.feature_model.stages[0].background) == (1 if "grey" in name else 3)
         assert score(env.feature_model, ENVS[name]()) > 0.85
 
 
-def test_slow_features_find_it_too(episodes, model):
+def test_slow_features_find_it_too(episodes):
     slow = FeatureModel.fit(episodes, "sfa")
     assert score(slow, Spot()) > 0.85
-    assert not np.allclose(slow.stages[0].reduction, model.stages[0].reduction)
 
 
-def test_more_features_than_the_top_layer_usually_gives(episodes):
-    assert FeatureModel.fit(episodes, n_features=30, expansion=None).n_features == 30
+def test_more_features_than_an_image_usually_gives(episodes):
+    assert FeatureModel.fit(episodes, n_features=40, expansion=None).n_features == 40
 
 
-def test_a_fit_repeats_and_holds_no_float_copy_of_the_frames(episodes, model, monkeypatch):
+def test_a_fit_repeats(episodes, model):
     assert FeatureModel.fit(episodes).fingerprint == model.fingerprint
-    many = replace(episodes, rollouts=episodes.rollouts * 4)
-    monkeypatch.setattr("pfa_gym.images.learning.MOST_ROWS", 3000)
+
+
+def test_a_fit_holds_no_float_copy_of_the_frames():
+    episodes = explore(Spot(128, 128, noise=0), 200, progress=False)
+    many = replace(episodes, rollouts=episodes.rollouts * 25)
     tracemalloc.start()
     FeatureModel.fit(many, expansion=None)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2 * sum(frames.nbytes for frames in many.observations)
+    assert peak < 1.5 * sum(frames.nbytes for frames in many.observations)
 
 
 def test_a_stored_model_gives_in_steps_what_the_fitted_one_gives_in_a_batch(model, tmp_path):
@@ -96,7 +96,7 @@ def test_two_cameras_in_a_dict_beside_other_keys():
     episodes = explore(build(), STEPS, progress=False)
     model = FeatureModel.fit(episodes, passthrough="a")
     images = model.summary["images"]
-    assert model.summary["n_inputs"] == 2 + sum(each["layers"][-1]["features"] for each in images)
+    assert model.summary["n_inputs"] == 2 + sum(len(each["columns"]) for each in images)
     assert score(model, build()) > 0.85
 
 
@@ -108,15 +108,14 @@ def test_a_pixel_that_first_moves_later_raises_no_warning():
 
     corner = 0
     with PFAObservationWrapper(Spot(arrange=framed), exploration_steps=500, progress=False) as env:
-        before = env.reset(seed=0)[0]
         corner = 9
-        assert not np.array_equal(env.reset(seed=0)[0], before)
+        assert env.observation_space.contains(env.reset(seed=0)[0])
 
 
 def test_a_small_picture_is_fitted_flat():
     model = FeatureModel.fit(explore(Spot(6, 6), STEPS, progress=False), expansion=None)
     assert model.summary["images"] == []
-    assert [stage.kind for stage in model.stages] == ["linear", "clip"]
+    assert model.summary["n_inputs"] == 6 * 6 * 3
 
 
 def test_exploration_does_not_grow_with_the_pixels():

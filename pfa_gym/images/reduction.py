@@ -1,0 +1,98 @@
+"""Choose the few columns that an image hands on, from its parts' moments and its layout."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import block_diag, null_space
+
+from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.objective import Objective
+from pfa_gym.analysis.stages import Linear
+from pfa_gym.data.rollouts import Rollout, mapped
+from pfa_gym.data.transitions import Transitions
+from pfa_gym.images.layout import best_directions, linked_directions
+from pfa_gym.images.part_layer import MOMENTS
+from pfa_gym.images.redundancy import Candidates
+
+MOST_COLUMNS = 32
+"""The most columns that an image is reduced to, unless more are asked for."""
+_COMPONENTS = 384
+_UNLINKED = 8
+"""The layout's directions that are tried if the parts tell as much of actions and outcomes."""
+_NEW_LAYOUT, _NEW_SHAPE = 0.2, 0.05
+"""The share of a column's variance that must be new. A little of a shape can be an elbow's side."""
+_SHAPE_NOISE = 0.1
+"""A part's shape varies by this much as it crosses the grid of pixels."""
+
+
+def choose_columns(
+    rollouts: Sequence[Rollout],
+    sample: tuple[Array, Array],
+    n_parts: int,
+    objective: Objective,
+    least: int,
+    rng: np.random.Generator,
+) -> tuple[Linear, list[str]]:
+    """Return the map from expanded frames to standardised columns, and the columns' names.
+
+    In order: the parts' centres; what the layout shows of past actions and of outcomes; the parts'
+    shapes; the layout's best directions by the objective. ``sample`` holds some expanded frames,
+    and what the parts' pixels add to them.
+    """
+    n_moments = n_parts * len(MOMENTS)
+    basis = _components(sample[0], n_moments, max(_COMPONENTS, least))
+    rollouts = mapped(rollouts, basis)
+    steps = Transitions.of(rollouts)
+    layouts = mapped(rollouts, lambda rows: rows[:, n_moments:])
+    linked = linked_directions(steps, n_moments)
+    best = best_directions(layouts, steps.split.held_out, objective)[:, : 2 * MOST_COLUMNS]
+    names = [f"part {part} {moment}" for part in range(n_parts) for moment in MOMENTS]
+    names += ["linked layout"] * linked.shape[1] + ["layout"] * best.shape[1]
+
+    directions = block_diag(np.eye(n_moments), np.hstack([linked, best]))
+    scales = (steps.now @ directions).std(axis=0) + 1e-12
+    directions /= scales
+    whole, of_parts = map(basis.then(directions), sample)
+    candidates = Candidates(steps.project(directions), whole, of_parts, rng)
+    kept = _kept(candidates, scales, n_parts, linked.shape[1])[: max(MOST_COLUMNS, least)]
+    spare = _largest_others(steps.now, directions[:, kept], least - len(kept))
+    names = [names[column] for column in kept] + ["layout"] * spare.shape[1]
+    return basis.then(np.hstack([directions[:, kept], spare])), names
+
+
+def _kept(candidates: Candidates, scales: Array, n_parts: int, n_linked: int) -> list[int]:
+    """List the candidates to keep. They are the parts' moments, the linked layout and the rest."""
+    parts: list[list[int]] = np.arange(n_parts * len(MOMENTS)).reshape(-1, len(MOMENTS)).tolist()
+    centres = [column for own in parts for column in own[:2]]
+    shapes: list[int] = []
+    for own in parts:
+        least = _NEW_SHAPE + _SHAPE_NOISE / scales[own[2:]] ** 2
+        own[2:] = candidates.novel(own[2:], centres + shapes, [own[:2]], least)
+        shapes += own[2:]
+    first = n_parts * len(MOMENTS)
+    layout = candidates.novel(list(range(first, len(scales))), centres + shapes, parts, _NEW_LAYOUT)
+    linked = [column for column in layout if column < first + n_linked]
+    if parts and not linked:
+        layout = [column for column in layout if column < first + n_linked + _UNLINKED]
+    return centres + linked + shapes + layout[len(linked) :]
+
+
+def _components(expanded: Array, n_moments: int, most: int) -> Linear:
+    """Return the map to the moments, followed by the layout's largest principal components."""
+    vectors = _principal(expanded[:, n_moments:], most)
+    return Linear(expanded.mean(axis=0), block_diag(np.eye(n_moments), vectors))
+
+
+def _largest_others(rows: Array, directions: Array, n: int) -> Array:
+    """Return up to n standardised directions that the given ones do not span."""
+    if n <= 0:
+        return directions[:, :0]
+    others = null_space((rows @ directions).T @ rows)
+    others = others @ _principal(rows @ others, n)
+    return np.asarray(others / (rows @ others).std(axis=0))
+
+
+def _principal(rows: Array, most: int) -> Array:
+    centred = rows - rows.mean(axis=0)
+    variances, vectors = np.linalg.eigh(centred.T @ centred)
+    return vectors[:, variances > 1e-9 * variances.max(initial=0)][:, ::-1][:, :most]
