@@ -8,7 +8,6 @@ from pfa_gym.images.reduction import MOST_COLUMNS
 from pfa_gym.model.budget import MEMORY_LIMIT, check_size, default_exploration_steps
 from pfa_gym.model.settings import FitSettings
 
-_DEFAULT_STEPS = 10_000
 _LEAST_STEPS = 500
 _FRAMES_LIMIT = MEMORY_LIMIT // 2
 
@@ -34,7 +33,7 @@ def flat_channels(layout: Layout) -> list[int]:
 
 def default_steps(layout: Layout) -> int:
     """Return the steps that a wrapper explores unless it is told otherwise."""
-    return max(default_exploration_steps(_width(layout)), _DEFAULT_STEPS * bool(images_in(layout)))
+    return default_exploration_steps(_width(layout))
 
 
 def check_fit_size(layout: Layout, steps: int, settings: FitSettings) -> None:

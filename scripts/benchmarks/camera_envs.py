@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import cache, partial
 from importlib.metadata import files
 from typing import Any
-from unittest.mock import patch
 
 import gymnasium as gym
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from pixel_pendulum import ENV_ID as PIXEL_PENDULUM
 
+from pfa_envs.car_racing import QuickCarRacing
 from pfa_gym import Episodes, explore
 
 SIDE = 64
@@ -100,11 +100,11 @@ def _film() -> list[Frame]:
     return [np.asarray(Image.fromarray(frame).resize((SIDE, SIDE))) for frame in frames]
 
 
-class _Registered(Camera):
-    """An env from Gymnasium's registry."""
+class _Wrapped(Camera):
+    """A Gymnasium env."""
 
-    def __init__(self, env_id: str, **keywords: Any) -> None:
-        self._env = gym.make(env_id, **keywords)
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        self._env = env
         self._base: Any = self._env.unwrapped
         self.observation_space = self._env.observation_space
         self.action_space = self._env.action_space
@@ -119,11 +119,11 @@ class _Registered(Camera):
         return frame, float(reward), terminated, truncated, {}
 
 
-class Pendulum(_Registered):
+class Pendulum(_Wrapped):
     """`pixel_pendulum.PixelPendulum`."""
 
     def __init__(self) -> None:
-        super().__init__(PIXEL_PENDULUM)
+        super().__init__(gym.make(PIXEL_PENDULUM))
 
     def positions(self) -> Vector:
         return self.state()[:2]
@@ -133,11 +133,11 @@ class Pendulum(_Registered):
         return np.array([np.cos(angle), np.sin(angle), speed])
 
 
-class Lane(_Registered):
+class Lane(_Wrapped):
     """Lane keeping at 48×64. A frame shows the offset, the heading and the road's bends."""
 
     def __init__(self) -> None:
-        super().__init__("pfa_envs:LaneKeeping-v0", camera_shape=(48, 64))
+        super().__init__(gym.make("pfa_envs:LaneKeeping-v0", camera_shape=(48, 64)))
 
     def positions(self) -> Vector:
         return self.state()[[0, 1, 6, 7]]
@@ -146,13 +146,13 @@ class Lane(_Registered):
         return np.asarray(self._info["state"], float)
 
 
-class Pong(_Registered):
+class Pong(_Wrapped):
     """Atari's Pong at its own 210×160. Positions come from the console's memory."""
 
     repeat = 4
 
     def __init__(self) -> None:
-        super().__init__("ale_py:ALE/Pong-v5")
+        super().__init__(gym.make("ale_py:ALE/Pong-v5"))
 
     def positions(self) -> Vector:
         """Return the ball's place and both paddles' heights. Those out of play are NaN."""
@@ -161,33 +161,13 @@ class Pong(_Registered):
         return np.array([*ball, left, right])
 
 
-class CarRacing(_Registered):
-    """CarRacing-v3, drawn only for the frames that are observed.
+class CarRacing(_Wrapped):
+    """`QuickCarRacing`."""
 
-    With ``patience``, an episode ends after so many steps in a row without a new tile of road.
-    """
-
-    repeat = 4
+    repeat = QuickCarRacing.repeat
 
     def __init__(self, patience: float = 25) -> None:
-        super().__init__("CarRacing-v3", disable_env_checker=True)
-        self._patience, self._idle = patience, 0
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Frame, Any]:
-        self._idle = 0
-        return super().reset(seed=seed)
-
-    def step(self, action: Any) -> tuple[Frame, float, bool, bool, Any]:
-        total = 0.0
-        with patch.object(self._base, "_render", return_value=self._base.state):
-            for _ in range(self.repeat):
-                _, reward, terminated, truncated, _ = super().step(action)
-                total += reward
-                if terminated or truncated:
-                    break
-        self._idle = 0 if total > 0 else self._idle + 1
-        frame = self._base._render("state_pixels")
-        return frame, total, terminated, truncated or self._idle >= self._patience, {}
+        super().__init__(QuickCarRacing(patience))
 
     def positions(self) -> Vector:
         """Return how far to the side the road is here and ahead, the speed and the yaw rate."""

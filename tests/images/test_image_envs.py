@@ -119,14 +119,16 @@ def test_a_small_picture_is_fitted_flat():
 
 
 def test_exploration_does_not_grow_with_the_pixels():
-    assert default_steps(Layout(Box(0, 255, (210, 160, 3), np.uint8))) == 10_000
+    assert default_steps(Layout(Box(0, 255, (210, 160, 3), np.uint8))) == default_steps(
+        Layout(Box(0, 1, (32,)))
+    )
 
 
 @pytest.mark.parametrize(
     ("shape", "steps", "message"),
     [
         ((64, 64, 3), 499, "too few to fit an image: it takes at least 500"),
-        ((500, 500, 3), "auto", r"7\.0 GB.*limit is 4 GB.*ResizeObservation.*5,726"),
+        ((500, 500, 3), 10_000, r"7\.0 GB.*limit is 4 GB.*ResizeObservation.*5,726"),
     ],
 )
 def test_a_hopeless_fit_is_refused_before_any_step(shape, steps, message):

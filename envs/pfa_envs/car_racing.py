@@ -1,0 +1,50 @@
+"""Gymnasium's CarRacing at a quarter of the cost."""
+
+from typing import Any, SupportsFloat
+from unittest.mock import patch
+
+import gymnasium as gym
+
+Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+
+
+class QuickCarRacing(gym.Wrapper[Any, Any, Any, Any]):
+    """CarRacing-v3 with each action held for four frames, of which only the last is drawn.
+
+    It needs Box2D. Frames and rewards are Gymnasium's own.
+
+    Parameters
+    ----------
+    patience : float
+        Cut an episode off after so many steps in a row without a new tile of road, so that training
+        spends little time on the grass. Use ``math.inf`` to judge an agent.
+    render_mode : {None, "rgb_array"}
+    """
+
+    repeat = 4
+
+    def __init__(self, patience: float = 25, render_mode: str | None = None) -> None:
+        # The checker would object to the frames that are not drawn.
+        super().__init__(
+            gym.make("CarRacing-v3", render_mode=render_mode, disable_env_checker=True)
+        )
+        self._patience, self._idle = patience, 0
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """Put the car on a new track."""
+        self._idle = 0
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Step:
+        """Drive for four frames, and sum their rewards."""
+        race: Any = self.unwrapped
+        total = 0.0
+        with patch.object(race, "_render", lambda mode: race.state):
+            for _ in range(self.repeat):
+                _, reward, terminated, truncated, info = self.env.step(action)
+                total += float(reward)
+                if terminated or truncated:
+                    break
+        self._idle = 0 if total > 0 else self._idle + 1
+        truncated = truncated or self._idle >= self._patience
+        return race._render("state_pixels"), total, terminated, truncated, info
