@@ -8,6 +8,9 @@ import pytest
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
+from pfa_gym.wrappers.sb3.refitting import loop
+from pfa_gym.wrappers.sb3.refitting.preloading import catch_up
+
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -23,6 +26,7 @@ def shorten_training(monkeypatch):
             return whole(self, min(total_timesteps, enough), *arguments, **keywords)
 
         monkeypatch.setattr(family, "learn", learn)
+    monkeypatch.setattr(loop, "catch_up", lambda agent, _, length: catch_up(agent, 2, length))
 
 
 @pytest.mark.filterwarnings("error::pfa_gym.FeatureMismatchWarning")

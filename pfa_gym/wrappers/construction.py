@@ -100,12 +100,15 @@ def _check_unused(model: FeatureModel, keywords: WrapperKeywords) -> None:
         name: value for name, value in keywords.items() if name not in fitting
     }
     asked = plain(FitSettings(**fitting))
-    held = {name: [model.settings.get(name)] for name in fitting}
+    held = {name: [model.settings.get(name, False)] for name in fitting}
     held.get("n_features", []).append(model.n_features)
     if "passthrough" in others:
-        layout = Layout(model.observation_space, others.pop("passthrough"))
-        asked["passthrough"] = layout.passed.tolist()
+        given = model.observation_space, others.pop("passthrough"), model.layout.flatten.names
+        passed = [Layout(*given, pass_mask=each).passed.tolist() for each in (False, True)]
         held["passthrough"] = [model.layout.passed.tolist()]
+        asked["passthrough"] = passed[passed[1] in held["passthrough"]]
+    if (names := others.pop("channel_names", None)) is not None:
+        asked["channel_names"], held["channel_names"] = list(names), [model.channel_names]
     for name, values in held.items():
         if asked[name] not in values:
             raise ValueError(
@@ -120,7 +123,8 @@ def _check_unused(model: FeatureModel, keywords: WrapperKeywords) -> None:
 def planned_steps(env: Any, method: Method, keywords: WrapperKeywords) -> int:
     """Return how many steps a wrapper explores, or raise if its fit cannot succeed."""
     settings = FitSettings(method, **fit_keywords(keywords))
-    layout = Layout(spaces_of(env)[0], keywords.get("passthrough"), pass_mask=True)
+    passed, names = keywords.get("passthrough"), keywords.get("channel_names")
+    layout = Layout(spaces_of(env)[0], passed, names, pass_mask=True)
     if (steps := keywords.get("exploration_steps", "auto")) == "auto":
         steps = max(default_steps(layout), _LEAST_STEPS_PER_ENV * getattr(env, "num_envs", 1))
     steps = whole_number('exploration_steps, unless it is "auto",', steps, least=1)
@@ -147,9 +151,11 @@ def explore_and_fit(
         seconds, progress = keywords.get("exploration_seconds"), keywords.get("progress", True)
         episodes = explore(env, steps, policy, seed, seconds=seconds, progress=progress)
     with rescuing(lambda: episodes):
-        passed = keywords.get("passthrough")
+        passed, names = keywords.get("passthrough"), keywords.get("channel_names")
         fitting = fit_keywords(keywords)
-        model = FeatureModel.fit(episodes, method, passthrough=passed, seed=seed, **fitting)
+        model = FeatureModel.fit(
+            episodes, method, passthrough=passed, channel_names=names, seed=seed, **fitting
+        )
         if episodes.n_steps < steps:
             cause = f"The time limit ended exploration after {episodes.n_steps:,} steps"
         elif not collect and kind_of(env) == "Env" and not _repeats(env, policy, seed, episodes):

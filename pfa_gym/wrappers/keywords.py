@@ -1,5 +1,6 @@
 """The wrappers' keywords, for type checkers and editors."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pfa_gym.data.layout import Passthrough
@@ -11,6 +12,7 @@ class WrapperKeywords(FitKeywords, total=False):
     """What every wrapper takes besides its env and ``feature_model``."""
 
     passthrough: Passthrough
+    channel_names: Sequence[str] | None
     seed: int | None
     exploration_steps: int | Literal["auto"]
     exploration_policy: ExplorationPolicy

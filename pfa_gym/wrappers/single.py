@@ -8,11 +8,13 @@ import gymnasium as gym
 import numpy as np
 
 from pfa_gym.analysis.objective import Method
+from pfa_gym.model.feature_model import FeatureModel
 from pfa_gym.model.stream import FeatureStream
 from pfa_gym.wrappers.agreement import note_closed, note_opened
-from pfa_gym.wrappers.construction import ModelSource, obtain_model
+from pfa_gym.wrappers.construction import ModelSource, fit_keywords, obtain_model
 from pfa_gym.wrappers.keywords import WrapperKeywords
 from pfa_gym.wrappers.spaces import space_for
+from pfa_gym.wrappers.tracks import Track, flat_rows
 
 
 class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -35,10 +37,9 @@ class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
         arguments = _as_json({"feature_model": feature_model, **keywords}) if repeatable else None
         gym.utils.RecordConstructorArgs.__init__(self, **arguments or {"feature_model": model})
         gym.Wrapper.__init__(self, env)
-        self.feature_model = model
-        self.observation_space = space_for(model)
-        self._stream = FeatureStream(model)
-        self._with_goals = model.layout.with_goals
+        self._use(model, FeatureStream(model))
+        self.fit_keywords = fit_keywords(keywords)
+        self.track: Track | None = None
         self._ended = False
         note_opened(self, fitted_here=feature_model is None)
 
@@ -48,12 +49,17 @@ class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
         """Reset the env and forget the history. The model stays as it is."""
         observation, info = self.env.reset(seed=seed, options=options)
         self._ended = False
+        if track := self.track:
+            track.begin(flat_rows(track.see, observation)[0])
         return self._with_goals(self._stream.restart(observation)[0], observation), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         """Step the env, and replace its observation."""
         self._stream.act(action)
         observation, reward, terminated, truncated, info = self.env.step(action)
+        if track := self.track:
+            taken, seen = flat_rows(track.act, action), flat_rows(track.see, observation)
+            track.add(taken[0], float(np.asarray(reward).item()), seen[0], bool(terminated))
         # A step after an episode's end starts the next, if an Autoreset wrapper is inside.
         restarted = (0,) if self._ended else ()
         self._ended = terminated or truncated
@@ -64,13 +70,26 @@ class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
         """Return a goal env's reward. Goals pass through untouched, so it needs no translation."""
         return self.env.get_wrapper_attr("compute_reward")(achieved_goal, desired_goal, info)
 
+    def record_into(self, track: Track | None) -> None:
+        """Write raw steps to a track from now on, or stop doing so. This serves `Recorder`."""
+        self.track = track
+
+    def switch_model(self, model: FeatureModel, stream: FeatureStream | None = None) -> None:
+        """Emit other features from now on. This serves `carry_over`, which moves the agent too."""
+        self._use(model, stream or FeatureStream(model))
+        self._saved_kwargs, self._cached_spec = {"feature_model": model}, None
+
     def close(self) -> None:
         """Close the env."""
         note_closed(self)
         super().close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"episodes": None}
+        return vars(self) | {"episodes": None, "track": None}
+
+    def _use(self, model: FeatureModel, stream: FeatureStream) -> None:
+        self.feature_model, self.observation_space = model, space_for(model)
+        self._stream, self._with_goals = stream, model.layout.with_goals
 
 
 class PFAObservationWrapper(FeatureWrapper):
@@ -91,14 +110,16 @@ class PFAObservationWrapper(FeatureWrapper):
         See `explore`.
     exploration_seconds : float, optional
         Stop exploring after this long.
-    passthrough : channel numbers or Dict keys, optional
+    passthrough : channel numbers, channel names or Dict keys, optional
         Left out of the fit, and handed on untouched.
+    channel_names : sequence of str, optional
+        A name for each channel of the flat observation, for ``passthrough``, errors and reports.
     seed : int or None
         Seeds exploration and the fit, and nothing after them. The default is fixed, so that
         wrappers on equal envs get equal features.
     progress : bool
         Whether to show a progress bar.
-    n_features, predictions, order, horizon, lag, expansion, relevance, basis, use_actions
+    n_features, filter, predictions, order, horizon, lag, expansion, relevance, basis, use_actions
         See `FitSettings`.
 
     Attributes

@@ -49,7 +49,9 @@ class AgentSpace(FeatureSpace):
 
     def load_model(self) -> FeatureModel | None:
         """Return the model that this space holds."""
-        return self.model_file and FeatureModel.load(io.BytesIO(self.model_file.getvalue()))
+        if self.model_file is None:
+            return None
+        return FeatureModel.load(io.BytesIO(self.model_file.getvalue()))
 
 
 def space_for(model: FeatureModel) -> Space[Any]:

@@ -174,3 +174,12 @@ def test_too_many_features_are_refused_before_exploring():
     with pytest.raises(ValueError, match="n_features=6 is more than the 5 channels"):
         PFAObservationWrapper(env := Spring(), n_features=6, passthrough=0)
     assert env.total_steps == 0
+
+
+def test_channels_can_be_named():
+    named = {"channel_names": list("abcdef"), "passthrough": "c"}
+    model = PFAObservationWrapper(Spring(), **named, **QUICK).feature_model
+    assert (model.channel_names, list(model.layout.passed)) == (list("abcdef"), [2])
+    PFAObservationWrapper(Spring(), feature_model=model, **named)
+    with pytest.raises(ValueError, match=r"channel_names=.* contradicts"):
+        PFAObservationWrapper(Spring(), feature_model=model, channel_names=list("fedcba"))

@@ -11,15 +11,20 @@ if find_spec("stable_baselines3") is None:
 
 from pfa_gym.wrappers.sb3.agents import load_agent, save_agent
 from pfa_gym.wrappers.sb3.callbacks import SaveAgentCallback
+from pfa_gym.wrappers.sb3.refitting import Recorder, Refit, carry_over, learn
 from pfa_gym.wrappers.sb3.stacks import evaluation_env, feature_model_of
 from pfa_gym.wrappers.sb3.vec_env import VecPFA, VecSFA
 
 __all__ = [
+    "Recorder",
+    "Refit",
     "SaveAgentCallback",
     "VecPFA",
     "VecSFA",
+    "carry_over",
     "evaluation_env",
     "feature_model_of",
+    "learn",
     "load_agent",
     "save_agent",
 ]

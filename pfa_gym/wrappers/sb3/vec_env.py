@@ -7,9 +7,10 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
 from pfa_gym.analysis.objective import Method
 from pfa_gym.data.spaces import AnyArray
+from pfa_gym.model.feature_model import FeatureModel
 from pfa_gym.model.stream import FeatureStream
 from pfa_gym.wrappers.agreement import note_closed, note_opened
-from pfa_gym.wrappers.construction import ModelSource, obtain_model
+from pfa_gym.wrappers.construction import ModelSource, fit_keywords, obtain_model
 from pfa_gym.wrappers.keywords import WrapperKeywords
 from pfa_gym.wrappers.spaces import space_for
 
@@ -29,10 +30,9 @@ class VecFeatures(VecEnvWrapper):
         **keywords: Unpack[WrapperKeywords],
     ) -> None:
         model, self.episodes, _ = obtain_model(venv, "VecEnv", self.method, feature_model, keywords)
-        super().__init__(venv, observation_space=space_for(model))
-        self.feature_model = model
-        self._stream = FeatureStream(model, venv.num_envs)
-        self._with_goals = model.layout.with_goals
+        super().__init__(venv)
+        self.switch_model(model)
+        self.fit_keywords = fit_keywords(keywords)
         note_opened(self, fitted_here=feature_model is None)
 
     def reset(self) -> Any:
@@ -58,6 +58,12 @@ class VecFeatures(VecEnvWrapper):
                 infos[row] = infos[row] | {_FINAL: output}
         outputs = self._stream.observe(observations, ended)
         return self._with_goals(outputs, observations), rewards, dones, infos
+
+    def switch_model(self, model: FeatureModel, stream: FeatureStream | None = None) -> None:
+        """Emit other features from now on. This serves `carry_over`, which moves the agent too."""
+        self.feature_model, self.observation_space = model, space_for(model)
+        self._stream = stream or FeatureStream(model, self.num_envs)
+        self._with_goals = model.layout.with_goals
 
     def close(self) -> None:
         """Close the sub-envs."""
