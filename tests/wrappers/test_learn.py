@@ -303,9 +303,10 @@ def test_a_sensor_that_exploration_never_showed_comes_in(monkeypatch):
     monkeypatch.undo()
     env = PFAObservationWrapper(LateSign(), exploration_steps=900, progress=False)
     agent = learn(agent_on(env, learning_rate=0.01), 4000, progress=False, refits=(2000,))
-    for _ in range(6):
-        seen = env.reset()[0]
-        assert agent.predict(seen, deterministic=True)[0] * env.unwrapped.sign > 0.5
+    pushes = [
+        agent.predict(env.reset()[0], deterministic=True)[0] * env.unwrapped.sign for _ in range(40)
+    ]
+    assert np.mean(pushes) > 0.6
 
 
 @pytest.mark.parametrize(
