@@ -10,7 +10,7 @@ from pfa_agents.cli.options import ENV_HELP, add_training_options, experiment_of
 from pfa_agents.cli.program import Parser
 from pfa_agents.cli.values import new_file, user_path
 from pfa_agents.text import slug
-from pfa_agents.training.representations import MODELS
+from pfa_agents.training.representations import MODELS, REFITTED
 
 
 def main(options: argparse.Namespace) -> None:
@@ -31,7 +31,7 @@ if __name__ == "__main__":
     parser = Parser(description=__doc__)
     add = parser.add_argument
     add("env", nargs="?", default="pfa_envs:LaneKeeping-v0", help=f"{ENV_HELP} (%(default)s)")
-    add("--representation", choices=[*MODELS, "raw"], default="pfa", help="default: pfa")
+    add("--representation", choices=[*MODELS, *REFITTED, "raw"], default="pfa", help="default: pfa")
     add("--seed", type=int, default=0)
     add("-o", "--output", type=user_path, metavar="FILE", help="default: a file in runs")
     add("--force", action="store_true", help="replace the output file if it exists")

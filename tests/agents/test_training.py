@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from pfa_agents import REPRESENTATIONS, Task, evaluate, train
 from pfa_agents.training.baselines import true_state
 from pfa_agents.training.experiments import EVALUATION_SEED, TRAINING_SEED, Run
-from pfa_agents.training.representations import prepare
+from pfa_agents.training.representations import REFITTED, prepare
 from pfa_agents.training.runs import train_run
 from tests.agents.toys import TINY_AGENT, TOY, Lamp, Toy, tiny
 
@@ -24,7 +26,9 @@ def test_the_agent_learns_what_plain_stable_baselines3_does():
     assert torch.distributions.Distribution._validate_args
 
 
-@pytest.mark.parametrize("name", [name for name in REPRESENTATIONS if name != "cnn"])
+@pytest.mark.parametrize(
+    "name", [name for name in REPRESENTATIONS if name not in ("cnn", *REFITTED)]
+)
 def test_exploration_counts_against_the_budget_and_on_the_curve(name):
     result = train(tiny(), name, progress=False).result
     explores = name.startswith(("pca", "sklearn-sfa", "pfa", "sfa"))
@@ -53,6 +57,23 @@ def test_an_integer_env_and_its_float_twin_give_the_same_run(name, dtype, high):
         return train(tiny(task=task, steps=256), name, progress=False).agent.policy.state_dict()
 
     torch.testing.assert_close(weights(dtype), weights("float32"), rtol=0, atol=0)
+
+
+def test_learn_is_the_raw_run_until_it_takes_a_fit():
+    experiment = tiny(task=Task(Lamp), steps=256)
+    raw, refitted = (train(experiment, name, progress=False) for name in ("raw", "pfa-learn"))
+    assert replace(refitted.result, seconds=0) == replace(raw.result, seconds=0)
+
+
+@pytest.mark.parametrize(("name", "method"), REFITTED.items())
+def test_learn_spends_no_step_on_exploring_and_ends_on_features(name, method):
+    trained = train(
+        tiny(task=Task(TOY, distractors={"white": 20}), steps=4096), name, progress=False
+    )
+    assert (trained.result.exploration_steps, trained.result.total_steps) == (0, 4096)
+    assert trained.feature_model.method == method
+    assert trained.result.n_features == trained.feature_model.n_features < 10
+    assert trained.result.final_return > trained.result.random_return
 
 
 def test_integer_goals_reach_the_buffer_as_floats():

@@ -31,6 +31,8 @@ _STYLES = {
     "sfa": ("#d55e00", "-"),
     "sfa-no-relevance": ("#d55e00", "--"),
     "pfa": ("#0060b0", "-"),
+    "sfa-learn": ("#8b2500", "-"),
+    "pfa-learn": ("#00b5d8", "-"),
     "pfa-no-relevance": ("#0060b0", "--"),
     "pfa-no-filter": ("#0060b0", ":"),
     "pfa-no-actions": ("#56b4e9", "-."),

@@ -10,7 +10,7 @@ import numpy as np
 
 from pfa_agents import training
 from pfa_agents.training.code import files_digest, methods_digest, source_files
-from pfa_agents.training.representations import FITTED
+from pfa_agents.training.representations import FITTED, REFITTED
 from pfa_agents.training.tasks import Task
 from pfa_gym.data.stacks import layers
 from pfa_gym.data.storage import digest
@@ -44,7 +44,7 @@ def code_digest(representation: str) -> str:
     """Identify the code that trains an agent, and the code behind a fitted representation."""
     files = set(Path(training.__file__).parent.glob("*.py"))
     packages = ["gymnasium", "numpy", "stable-baselines3", "torch"]
-    if representation in FITTED:
+    if representation in (*FITTED, *REFITTED):
         files |= source_files(["pfa_gym"])
         packages += ["scikit-learn", "scipy"]
     if representation == "sklearn-sfa":

@@ -24,11 +24,16 @@ def holds_floats(space: gym.Space[Any]) -> bool:
 
 
 def floats(env: Env) -> Env:
-    """Observe the flattened observation as floats.
+    """Observe the flattened observation as floats."""
+    return shaped_floats(flattened(env))
+
+
+def shaped_floats(env: Env) -> Env:
+    """Observe floats: in their own shape if the observation is a Box, and else flattened.
 
     Stable-Baselines3 stores normalised observations in the space's dtype, which ruins integers.
     """
-    env = flattened(env)
+    env = env if isinstance(env.observation_space, gym.spaces.Box) else flattened(env)
     space = env.observation_space
     if not isinstance(space, gym.spaces.Box):
         raise TypeError(f"{space} does not flatten to a vector. Add a wrapper that gives one.")

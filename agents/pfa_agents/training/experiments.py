@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Literal
 
-from pfa_agents.training.representations import FITTED, REPRESENTATIONS
+from pfa_agents.training.representations import FITTED, REFITTED, REPRESENTATIONS
 from pfa_agents.training.tasks import Task, as_json
 from pfa_gym.analysis.parameters import check_whole, require_known, whole_number
 from pfa_gym.data.storage import digest
@@ -197,6 +197,8 @@ class Run:
         }
         if self.representation in FITTED:
             settings |= {"fit": experiment.fit_kwargs, "exploration": experiment.exploration_steps}
+        if self.representation in REFITTED:
+            settings |= {"fit": experiment.fit_kwargs}
         if self.mark is not None:
             settings |= {"mark": self.mark, "limit": experiment.raw_limit}
         return settings

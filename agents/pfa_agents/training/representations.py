@@ -10,6 +10,7 @@ import gymnasium as gym
 from pfa_agents.training import baselines
 from pfa_agents.training.tasks import Task, as_json
 from pfa_gym import Episodes, FeatureModel, explore
+from pfa_gym.analysis.objective import Method
 from pfa_gym.data.storage import digest
 from pfa_gym.wrappers.construction import planned_steps
 
@@ -33,13 +34,19 @@ REPRESENTATIONS = {
     "pfa-no-predictions": "PFA, no predictions",
     "pfa-no-filter": "PFA, no filter",
     "pfa": "PFA",
+    "sfa-learn": "SFA, refitted",
+    "pfa-learn": "PFA, refitted",
 }
 """Each representation's name, and its label in tables and plots."""
+
+REFITTED: dict[str, Method] = {"sfa-learn": "sfa", "pfa-learn": "pfa"}
+"""Those that start on the raw input, and are fitted on the agent's own steps by `learn`."""
 
 _WRAPPERS = {
     "state": baselines.true_state,
     "raw": baselines.floats,
     "cnn": baselines.channels_first,
+    **dict.fromkeys(REFITTED, baselines.shaped_floats),
     "frame-stack": baselines.frame_stack,
     "differences": baselines.differences,
 }

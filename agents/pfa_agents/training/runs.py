@@ -27,11 +27,12 @@ from pfa_agents.training.experiments import (
     Run,
 )
 from pfa_agents.training.networks import ImageNetwork
-from pfa_agents.training.representations import Inputs, prepare
+from pfa_agents.training.representations import REFITTED, Inputs, prepare
 from pfa_agents.training.results import WINDOW, Result
 from pfa_agents.training.vec_envs import make_vec_env
 from pfa_gym import FeatureModel
 from pfa_gym.exploration import progress_bar
+from pfa_gym.wrappers.sb3 import feature_model_of, learn
 
 Agent = PPO | SAC | DQN
 ALGORITHMS: dict[str, type[Agent]] = {"ppo": PPO, "sac": SAC, "dqn": DQN}
@@ -75,12 +76,26 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
     space = envs.observation_space
     network_scales = run.representation == "cnn" and isinstance(space, Box) and space.is_bounded()
     env = VecNormalize(envs, norm_obs=not network_scales, gamma=run.agent_settings["gamma"])
-    episodes = experiment.evaluation_episodes
+    episodes, name = experiment.evaluation_episodes, slug(str(run))
     bar = progress_bar(progress, desc=str(run), total=steps, unit="step")
     with _low_overhead_torch(), bar:
         agent = _make_agent(run, env)
         log = _EpisodeLog(inputs.exploration_steps, bar)
-        agent.learn(steps, log, tb_log_name=slug(str(run)))
+        model = inputs.feature_model
+        if method := REFITTED.get(run.representation):
+            fitting = {**experiment.fit_kwargs, "seed": run.seed}
+            learn(
+                agent,
+                steps,
+                log,
+                method=method,
+                fit_kwargs=fitting,
+                progress=False,
+                tb_log_name=name,
+            )
+            model = feature_model_of(env)  # its stack has changed in place
+        else:
+            agent.learn(steps, log, tb_log_name=name)
 
         env.training = False
         evaluation = evaluate(
@@ -91,9 +106,7 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
             bar.total = experiment.training_steps(experiment.raw_limit, inputs.exploration_steps)
             env.seed(EXTRA_TRAINING_SEED + run.seed * N_ENVS)
             agent.set_env(env, force_reset=True)
-            agent.learn(
-                bar.total - steps, log, tb_log_name=slug(str(run)), reset_num_timesteps=False
-            )
+            agent.learn(bar.total - steps, log, tb_log_name=name, reset_num_timesteps=False)
             env.training = False
 
     if not np.isfinite([*evaluation.returns, *log.returns]).all():
@@ -103,16 +116,18 @@ def train_run(run: Run, inputs: Inputs, progress: bool) -> Trained:
         final_return=float(evaluation.returns.mean()),
         success_rate=float(evaluation.successes.mean()) if evaluation.successes.size else None,
         random_return=float(random.returns.mean()) if random else None,
-        n_features=inputs.n_features or flatdim(env.observation_space),
+        n_features=model.n_features
+        if model
+        else inputs.n_features or flatdim(env.observation_space),
         exploration_steps=inputs.exploration_steps,
         total_steps=inputs.exploration_steps + agent.num_timesteps,
         episode_ends=log.ends,
         episode_returns=log.returns,
-        fingerprint=inputs.fingerprint,
+        fingerprint=model.fingerprint if model else inputs.fingerprint,
         seconds=round(time.process_time() - started, 1),
         learning_rate=rate if isinstance(rate := agent.learning_rate, float) else None,
     )
-    return Trained(agent, env, inputs.feature_model, evaluation, result)
+    return Trained(agent, env, model, evaluation, result)
 
 
 def _make_agent(run: Run, env: VecEnv) -> Agent:
