@@ -82,6 +82,6 @@ class Autoregression:
             bias = moments.origin[:n] - intercept - moments.origin @ weights.sum(axis=0)
             others = np.vstack([*(-weights[j - 1, cols] for j, cols in read), bias])
             window = moments.window([(0, moments.signal), *read, moments.constant], reach)
-            with_residual = window[:, :n] + window[:, n:] @ others
-            covariances.append(with_residual[:n] + others.T @ with_residual[n:])
+            half = others.T @ (window[n:, :n] + 0.5 * (window[n:, n:] @ others))
+            covariances.append(window[:n, :n] + half + half.T)
         return covariances
