@@ -76,8 +76,8 @@ class Layout:
             passthrough = () if passthrough is None else (passthrough,)
         if pass_mask and MASK_KEY in self._keys and len(self._keys) > 1:
             passthrough = [*passthrough, MASK_KEY]
-        goal_columns = {column for key in self.goals for column in self._columns(key)}
-        named = dict.fromkeys(column for each in passthrough for column in self._columns(each))
+        goal_columns = {column for key in self.goals for column in self.columns(key)}
+        named = dict.fromkeys(column for each in passthrough for column in self.columns(each))
         self.passed = np.array([column for column in named if column not in goal_columns], int)
         self.sensed = np.setdiff1d(np.arange(self.flatten.width), [*named, *goal_columns])
         if not len(self.sensed):
@@ -110,7 +110,8 @@ class Layout:
         goals = {key: _copied(observation[key], space) for key, space in self.goals.items()}
         return goals | {"observation": outputs}
 
-    def _columns(self, name: object) -> list[int]:
+    def columns(self, name: object) -> list[int]:
+        """Return the flat columns of a channel's number or name, or of a Dict's key."""
         width = self.flatten.width
         if isinstance(name, str) and name in self._keys:
             runs = [part.columns for part in self.flatten.parts if part.path[0] == name]

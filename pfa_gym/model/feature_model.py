@@ -13,6 +13,7 @@ from pfa_gym.analysis.parameters import DEFAULT_SEED, require_known, seed_from
 from pfa_gym.analysis.stages import STAGE_KINDS, Stage, apply_stages, chunks
 from pfa_gym.data import storage
 from pfa_gym.data.episodes import Episodes
+from pfa_gym.data.extras import require_extra
 from pfa_gym.data.layout import Layout, Passthrough
 from pfa_gym.data.space_records import differences, from_record, to_record
 from pfa_gym.data.spaces import AnyArray, Flattener
@@ -22,6 +23,7 @@ from pfa_gym.model.fitting import Fit, fit_features
 from pfa_gym.model.keywords import FitKeywords
 from pfa_gym.model.planning import check_fit_size, flat_channels, images_in
 from pfa_gym.model.settings import FitSettings
+from pfa_gym.model.stage_checks import check_stages
 
 _KIND = "feature model"
 Fitted = TypeVar("Fitted", bound=Stage | Dynamics | Forecast)
@@ -206,6 +208,17 @@ class FeatureModel:
         notes = {"constants": self.constants, "settings": self.settings, "summary": self.summary}
         storage.write(file, _KIND, self._identity() | notes | {"env_name": self.env_name})
 
+    def to_onnx(self, path: storage.FilePath) -> None:
+        """Write the whole step, filter and predictions included, as one ONNX graph.
+
+        Its inputs are ``observation``, the ``action`` that led to it, and ``state``, which is zeros
+        at an episode's start. Its outputs are ``output`` and ``next_state``.
+        """
+        require_extra("onnx", "onnx", "Exporting a model")
+        from pfa_gym.model.export import write_model
+
+        write_model(self, path)
+
     @classmethod
     def load(cls, path: storage.FilePath | IO[bytes]) -> Self:
         """Read a file that `save` wrote. No code in it is run."""
@@ -245,8 +258,6 @@ class FeatureModel:
         stages = tuple(STAGE_KINDS[each["kind"]](**each["fields"]) for each in content["stages"])
         key, kind = ("forecast", Forecast) if "forecast" in content else ("dynamics", Dynamics)
         dynamics = None if content[key] is None else kind(**content[key])
-        if any(np.isnan(array).any() for array in storage.split_arrays(content["stages"])[1]):
-            raise ValueError("its weights hold NaN")
         names = content["summary"].get("channel_names")
         model = cls(
             Fit(stages, dynamics, content["summary"]),
@@ -261,6 +272,7 @@ class FeatureModel:
 
     def _check_parts(self) -> None:
         """Raise a ValueError if the arrays that a file held do not fit together."""
+        check_stages(self.stages, len(self.layout.sensed))
         if self._features(np.zeros((1, self.layout.flatten.width))).shape[1] != self.n_features:
             raise ValueError("its number of features does not match its stages")
         channels, _ = self.constants

@@ -1,10 +1,18 @@
+import io
+import json
+import zipfile
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from gymnasium import spaces
 
-from pfa_gym import Episodes
+from pfa_gym import Episodes, FeatureModel
 from pfa_gym.data.space_records import differences
 from pfa_gym.data.storage import replacing
+from tests.images.spot import Spot
+from tests.stored.replay import FILES
+from tests.wrappers.toys import Spring, model_of
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o664])
@@ -47,3 +55,37 @@ def test_saving_changes_no_space(space, tmp_path):
 def test_how_a_choice_is_typed_is_no_difference_to_a_model():
     assert not differences(spaces.Discrete(3), spaces.Discrete(3, dtype=np.int32), "action")
     assert not differences(spaces.MultiBinary([1]), spaces.MultiBinary(1), "action")
+
+
+def misshapen(file):
+    """Yield copies of a model's file, each with one axis of one fitted array cut to length 1."""
+    with zipfile.ZipFile(file) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    content = json.loads(members["header.json"])["content"]
+    parts = [stage["fields"] for stage in content["stages"]]
+    parts += [content.get("dynamics") or content.get("forecast") or {}]
+    for field, value in (item for part in parts for item in part.items()):
+        if not isinstance(value, dict):
+            continue
+        array = np.load(io.BytesIO(members[name := f"{value['$array']}.npy"]))
+        for axis in np.flatnonzero(np.array(array.shape) > 1):
+            np.save(cut := io.BytesIO(), array.take([0], axis))
+            with zipfile.ZipFile(copy := io.BytesIO(), "w") as archive:
+                for member, data in (members | {name: cut.getvalue()}).items():
+                    archive.writestr(member, data)
+            yield (field, axis), copy
+
+
+@pytest.mark.parametrize("name", ["beside_bumps", "camera", "fourier", "legendre", Spring, Spot])
+def test_a_model_whose_arrays_do_not_fit_together_is_refused(name, tmp_path):
+    path = FILES / f"{name}.pfa"
+    if callable(name):
+        model_of(name).save(path := tmp_path / "new.pfa")
+    accepted = set()
+    for place, file in misshapen(path):
+        with suppress(ValueError):
+            FeatureModel.load(file)
+            accepted.add(place)
+    # Less history, fewer predictions, a smaller block or a coarser table still make a model.
+    harmless = {("weights", 0), ("readout", 1), ("columns", 0)}
+    assert accepted <= harmless | {("codes", axis) for axis in (1, 2, 3)}

@@ -48,7 +48,7 @@ def test_rows_are_put_in_order():
 
 def test_missing_cells_split_episodes_and_are_counted():
     table = {"x": np.where(X == 2, NAN, X), "action": np.where(np.isin(X, [4, 7]), NAN, X)}
-    with pytest.warns(UserWarning, match="2 cells are missing, in 2 of 8 rows"):
+    with pytest.warns(UserWarning, match="Missing cells: 2, in 2 of 8 rows"):
         assert runs(table) == [[0, 1], [3, 4], [5, 6, 7]]
 
 
@@ -113,7 +113,7 @@ def test_a_bad_table_is_explained(columns, keywords, message):
         Episodes.from_table({"x": X, **columns}, **keywords)
 
 
-CLEAN = "time,level,flow\n0,1.5,-2\n1,2.25,3\n2,1000.125,4e-3\n"
+CLEAN = "time,level,flow\n0,1.5,-2\n1,2.25,3\n2,1000.125,4.5e-3\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -127,13 +127,13 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
         ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
         ("\n" + CLEAN.replace("\n", ",\n,,,\n\n"), {}),
         ("Boiler 3\n\n" + CLEAN, {"skip_rows": 1}),
-        (",flow,time,level\n0,-2,0,1.5\n1,3,1,2.25\n2,4e-3,2,1000.125", {}),
+        (",flow,time,level\n0,-2,0,1.5\n1,3,1,2.25\n2,4.5e-3,2,1000.125", {}),
     ],
 )
 def test_a_file_as_people_save_it_reads_as_a_clean_one(text, options, tmp_path):
     (path := tmp_path / "log.csv").write_bytes(text.encode())
     (rows,) = Episodes.from_table(read_table(path, **options), ["level", "flow"]).observations
-    assert_allclose(rows, [[1.5, -2], [2.25, 3], [1000.125, 0.004]], rtol=1e-15)
+    assert_allclose(rows, [[1.5, -2], [2.25, 3], [1000.125, 0.0045]], rtol=1e-15)
 
 
 @pytest.mark.parametrize(
@@ -144,6 +144,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(text, options, tmp_path):
         (b"Boiler 3;;\n" + EUROPEAN.encode(), "title"),
         (CLEAN.encode("utf-16"), "--encoding"),
         (CLEAN.partition("\n")[2].encode(), "row of column names above"),
+        (b"level;count\n1,5;980\n2,5;1.020", "'1.020'.*thousands"),
         (b"", "not a row of column names"),
     ],
 )

@@ -22,7 +22,7 @@ class Monomials(Stage):
 
     def __call__(self, rows: Array) -> Array:
         blocks = [rows]
-        for earlier, last in _monomial_factors(rows.shape[1], self.degree):
+        for earlier, last in monomial_factors(rows.shape[1], self.degree):
             blocks.append(blocks[-1].take(earlier, axis=1) * rows.take(last, axis=1))
         return np.concatenate(blocks, axis=1)
 
@@ -37,7 +37,7 @@ class LegendreProducts(Stage):
     def __call__(self, rows: Array) -> Array:
         n_rows, n_inputs = rows.shape
         table = legvander(rows, self.degree).reshape(n_rows, n_inputs * (self.degree + 1))
-        first, *others = _legendre_factors(n_inputs, self.degree)
+        first, *others = legendre_factors(n_inputs, self.degree)
         products = table.take(first, axis=1)
         for factor in others:
             products *= table.take(factor, axis=1)
@@ -106,7 +106,7 @@ def _terms(n_inputs: int, degree: int) -> list[tuple[int, ...]]:
 
 
 @cache
-def _monomial_factors(n_inputs: int, degree: int) -> list[NDArray[np.intp]]:
+def monomial_factors(n_inputs: int, degree: int) -> list[NDArray[np.intp]]:
     """For each degree from 2: which monomial of the degree below times which column."""
     factors = []
     for below in range(1, degree):
@@ -117,7 +117,7 @@ def _monomial_factors(n_inputs: int, degree: int) -> list[NDArray[np.intp]]:
 
 
 @cache
-def _legendre_factors(n_inputs: int, degree: int) -> NDArray[np.intp]:
+def legendre_factors(n_inputs: int, degree: int) -> NDArray[np.intp]:
     """Each product's places in the table of polynomials. Place 0 holds ones, and pads."""
     terms = [term for total in range(1, degree + 1) for term in _terms(n_inputs, total)]
     factors = np.zeros((min(n_inputs, degree), len(terms)), dtype=np.intp)

@@ -66,7 +66,7 @@ def times(column: Any, time_format: str | None) -> AnyArray:
     if is_numeric_dtype(column) and not time_format:
         return _scalars(column)
     words = _words(column)
-    if time_format or words.str.match(r"\d{4}-").any():
+    if time_format or words.str.match(r"\d{4}[-/]").any():
         parsed = pd.to_datetime(words, format=time_format or "ISO8601", utc=True, errors="coerce")
     elif words.str.fullmatch(r"\d+:\d\d:\d\d(\.\d+)?").any():
         parsed = pd.to_timedelta(words, errors="coerce")

@@ -53,7 +53,20 @@ def read_table(
         raise ValueError(
             f"The rows of {path} do not fit its first line, {header[:60]!r}: {error} {_TITLE}"
         ) from error
+    if separator == ";" and decimal != ".":
+        _refuse_thousands(table)
     return _without_blanks(table, f"{path} begins with {header[:60]!r}, which")
+
+
+def _refuse_thousands(table: Any) -> None:
+    """Beside columns that were read with decimal commas, 1.020 is no fraction."""
+    if (table.select_dtypes(float) % 1 > 0).any(axis=None):
+        for name, column in table.select_dtypes(exclude=["number", bool]).items():
+            for cell in column[column.astype(str).str.fullmatch(r"-?\d+(\.\d{3})+", na=False)]:
+                raise ValueError(
+                    f"The column {name!r} holds {cell!r}, and others have decimal commas. Save "
+                    "the file without thousands separators, or give --decimal ."
+                )
 
 
 def _without_blanks(table: Any, first_line: str) -> Any:

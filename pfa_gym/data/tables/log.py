@@ -77,7 +77,7 @@ def read_log(
         )
     if missing.any():
         warnings.warn(
-            f"{missing.sum():,} cells are missing, in {np.count_nonzero(missing):,} of "
+            f"Missing cells: {missing.sum():,}, in {np.count_nonzero(missing):,} of "
             f"{len(table):,} rows. The episodes are split there.",
             stacklevel=3,
         )
