@@ -189,10 +189,11 @@ def test_a_mistake_gets_one_line(refused, tmp_path, line, message):
 
 
 def test_the_manuals_commands_parse_and_it_names_every_option(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "command.md").read_text(encoding="utf-8")
+    docs, names = Path(__file__).parents[2] / "docs", ("command", "logs", "inspect", "deployment")
+    page = "\n".join((docs / f"{name}.md").read_text(encoding="utf-8") for name in names)
     lines = re.findall(r"^pfa-gym (.*)", page, re.MULTILINE)
-    commands = {make_parser().parse_args(shlex.split(line)).command for line in lines}
-    assert commands == {"fit", "inspect", "compare"}
+    commands = {make_parser().parse_args(shlex.split(line, True)).command for line in lines}
+    assert commands == {"fit", "inspect", "compare", "export"}
     for command in commands:
         with pytest.raises(SystemExit):
             main([command, "--help"])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pfa_agents import Inspection, plot_directions, plot_horizon, plot_inputs, write_page
-from pfa_agents.inspection.readings import cells
+from pfa_agents.inspection.inputs import cells
 from pfa_gym import Episodes, FeatureModel, explore
 
 DECAY = 0.8
@@ -38,16 +38,18 @@ def model():
 @pytest.mark.parametrize("lag", [1, 2])
 def test_errors_and_predictions_match_the_theory_of_the_process(lag):
     model = FeatureModel.fit(recording(0), lag=lag, order=1, expansion=None)
-    trial = Inspection(model, recording(1, episodes=200)).trial
+    validation = Inspection(model, recording(1, episodes=200)).validation
     correlations = DECAY ** (lag * np.arange(1, 11))
-    np.testing.assert_allclose(trial.errors, 1 - correlations**2, atol=0.1)
-    np.testing.assert_allclose(trial.resting_errors, 2 * (1 - correlations), rtol=0.12)
-    expected = DECAY**lag * np.array(trial.features[0][:-lag])
-    np.testing.assert_allclose(trial.predictions[0][lag:], expected, atol=0.1)
+    np.testing.assert_allclose(validation.errors, 1 - correlations**2, atol=0.1)
+    np.testing.assert_allclose(validation.resting_errors, 2 * (1 - correlations), rtol=0.12)
+    expected = DECAY**lag * np.array(validation.features[0][:-lag])
+    np.testing.assert_allclose(validation.predictions[0][lag:], expected, atol=0.1)
 
 
-def test_a_sound_fit_is_trusted_only_after_a_trial(model):
-    assert "can be trusted" in str(Inspection(model, recording(1)))
+def test_a_sound_fit_is_trusted_only_after_a_validation(model):
+    verdict = Inspection(model, recording(1)).verdict
+    assert not verdict.faults
+    assert ("can be trusted" in verdict.headline) == ("audit" in model.summary)
     assert "not been tried" in str(Inspection(model).verdict)
     with pytest.raises(ValueError, match="needs fresh episodes"):
         plot_horizon(Inspection(model))
@@ -73,7 +75,7 @@ def test_a_width_that_drops_what_reward_depends_on_is_a_fault():
     assert "n_features=1 drops" in Inspection(model).verdict.faults[0]
 
 
-def test_too_little_data_is_a_caution_in_the_fit_and_an_error_in_the_trial():
+def test_too_little_data_is_a_caution_in_the_fit_and_an_error_in_the_validation():
     model = FeatureModel.fit(recording(0, episodes=4), expansion=None)
     verdict = str(Inspection(model).verdict)
     assert "saw 400 steps" in verdict

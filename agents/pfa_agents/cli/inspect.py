@@ -2,16 +2,22 @@
 
 import argparse
 from contextlib import closing
+from pathlib import Path
 
 import gymnasium as gym
 
+from pfa_agents.cli.logs import (
+    RECORDING_HELP,
+    add_table_options,
+    read_recording,
+    refuse_table_options,
+)
 from pfa_agents.cli.options import ENV_HELP, add_task_options, describe, task_of
 from pfa_agents.cli.values import new_file, user_path
-from pfa_agents.inspection.overview import Inspection
-from pfa_agents.inspection.trial import trial_steps
+from pfa_agents.inspection import Inspection, validation_steps
 from pfa_agents.training.experiments import EVALUATION_SEED
 from pfa_agents.training.tasks import Task
-from pfa_gym import Episodes, FeatureModel, explore
+from pfa_gym import FeatureModel, explore
 from pfa_gym.data.space_records import differences
 
 
@@ -23,8 +29,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_mutually_exclusive_group().add_argument
     add("--env", help=f"try the model on this env: {ENV_HELP}")
-    add("--episodes", type=user_path, metavar="FILE", help="or on what Episodes.save wrote")
+    add("--episodes", metavar="RECORDING", help=f"or on {RECORDING_HELP}")
     add_task_options(parser)
+    add_table_options(parser)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -45,18 +52,21 @@ def fresh_inspection(model: FeatureModel, task: Task) -> Inspection:
     """Explore the task on seeds of its own, and try the model on those episodes."""
     with closing(task.make()) as env:
         model.check_spaces(env.observation_space, env.action_space)
-        episodes = explore(env, trial_steps(model), seed=EVALUATION_SEED)
+        episodes = explore(env, validation_steps(model), seed=EVALUATION_SEED)
     return Inspection(model, episodes, describe(task))
 
 
 def _inspection(model: FeatureModel, options: argparse.Namespace) -> Inspection:
+    if not options.episodes:
+        refuse_table_options(options, options.env or options.model.name)
     if options.env:
         return fresh_inspection(model, task_of(options))
     changes = [options.env_kwargs, options.wrapper, options.hide, options.sensor_noise]
     if any(changes) or options.distractors is not None:
         raise ValueError("The env's options need --env, to say which env they are for.")
     if options.episodes:
-        return Inspection(model, Episodes.load(options.episodes), options.episodes.name)
+        episodes = read_recording(options.episodes, options, model.layout.flatten.names)
+        return Inspection(model, episodes, Path(options.episodes).name)
     # Only an id that is registered already will do: a file must not choose a module to import.
     if "trial" not in model.summary and model.env_name in gym.registry:
         task = Task(str(model.env_name))

@@ -1,7 +1,10 @@
 """Recordings on the command line: tables, saved episodes and Minari datasets."""
 
 import argparse
+import re
+import textwrap
 import zipfile
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -51,8 +54,10 @@ def recording_name(source: str) -> str:
     return Path(source).stem if user_path(source).is_file() else source
 
 
-def read_recording(source: str, options: argparse.Namespace) -> Episodes:
-    """Return the episodes of a file or a Minari dataset."""
+def read_recording(
+    source: str, options: argparse.Namespace, channels: Sequence[str] | None = None
+) -> Episodes:
+    """Return the episodes of a file or a Minari dataset. `channels` is the default to observe."""
     path = user_path(source)
     if not path.exists() and path.suffix.lower() not in _SUFFIXES:
         refuse_table_options(options, source)
@@ -69,8 +74,23 @@ def read_recording(source: str, options: argparse.Namespace) -> Episodes:
             for each in columns[name]
             for part in ([each] if each in table else each.split(","))
         ]
+    if channels and not options.observations:  # A column of arrays gives x[0], x[1] and so on.
+        wanted = (name if name in table else re.sub(r"\[\d+\]$", "", name) for name in channels)
+        columns["observations"] = list(dict.fromkeys(wanted))
     episodes = Episodes.from_table(table, **columns, time_format=options.time_format)
     return replace(episodes, env_name=path.name)
+
+
+def describe_recording(episodes: Episodes) -> str:
+    """Say what was read, so that a column in the wrong role is noticed."""
+    lines = [f"Read {episodes.n_steps:,} steps in {len(episodes):,} episode(s)."]
+    for role, names in {
+        "Observed": episodes.channel_names,
+        "Actions": episodes.action_names,
+    }.items():
+        if names:
+            lines.append(textwrap.shorten(f"{role} ({len(names):,}): {', '.join(names)}", 300))
+    return "\n".join(lines)
 
 
 def refuse_table_options(options: argparse.Namespace, source: str) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from pfa_agents.cli import compare, fit, inspect
+from pfa_agents.cli import compare, export, fit, inspect
 from pfa_agents.cli.program import Parser
 
-COMMANDS = {"fit": fit, "inspect": inspect, "compare": compare}
+COMMANDS = {"fit": fit, "inspect": inspect, "compare": compare, "export": export}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -18,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def make_parser() -> Parser:
-    """Return the parser of all three commands."""
+    """Return the parser of all commands."""
     parser = Parser(prog="pfa-gym", description="See whether predictable features help your env.")
     parser.add_argument("--version", action="version", version=version("pfa-gym"))
     commands = parser.add_subparsers(dest="command", required=True)

@@ -1,11 +1,11 @@
-"""A model with its trial and verdict, and their description in words."""
+"""A model with its validation and verdict, and their description in words."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from pfa_agents.inspection.trial import Trial
-from pfa_agents.inspection.verdict import Verdict
+from pfa_agents.inspection.validation import Validation
+from pfa_agents.inspection.verdict import Verdict, named
 from pfa_agents.text import markdown_table
 from pfa_gym import Episodes, FeatureModel
 
@@ -19,7 +19,7 @@ class Inspection:
     ----------
     model : FeatureModel
     episodes : Episodes, optional
-        Fresh episodes to try the model on. The default is the trial that ``pfa-gym fit`` stored
+        Fresh episodes to try the model on. The default is the check that ``pfa-gym fit`` stored
         in the model's summary, if there is one.
     source : str
         What to call the episodes.
@@ -27,7 +27,7 @@ class Inspection:
     Attributes
     ----------
     model : FeatureModel
-    trial : Trial or None
+    validation : Validation or None
     verdict : Verdict
 
     Examples
@@ -45,10 +45,12 @@ class Inspection:
     ) -> None:
         self.model = model
         stored = model.summary.get("trial")
-        self.trial = Trial(**stored) if stored else None
+        self.validation = Validation(**stored) if stored else None
         if episodes is not None:
-            self.trial = Trial.of(model, episodes, source or episodes.env_name or "a recording")
-        self.verdict = Verdict.of(model, self.trial)
+            self.validation = Validation.of(
+                model, episodes, source or episodes.env_name or "a recording"
+            )
+        self.verdict = Verdict.of(model, self.validation)
 
     @property
     def title(self) -> str:
@@ -69,21 +71,19 @@ class Inspection:
             "Rewards": f"always {low:.3g}"
             if low == high
             else f"{low:.3g} to {high:.3g}, mean {mean:.3g}",
-            "Order": str(summary["order"] or "no predictions"),
-            "Expansion": str(summary["expansion"] or "none"),
+            "Expansion": str(summary.get("expansion") or "none"),
             "Fingerprint": model.fingerprint,
         }
-        if trends := summary.get("trends"):
-            facts["Trends"] = (
-                f"in place of the prediction for {_some(len(trends), 'noisy feature')}"
-            )
         if summary["images"]:
-            facts["Images"] = (
-                f"reduced by layers of patches, leaving {summary['n_inputs']:,} inputs"
-            )
-        if trial := self.trial:
-            facts["Tried on"] = f"{trial.steps:,} fresh steps of {trial.source}"
-            facts["Fresh R²"] = f"{1 - trial.errors[0]:z.2f} for the next prediction"
+            facts["Images"] = f"reduced first, leaving {summary['n_inputs']:,} inputs"
+        if validation := self.validation:
+            kind = "fresh" if validation.fresh else "fitted"
+            facts["Tried on"] = f"{validation.steps:,} {kind} steps of {validation.source}"
+            facts[f"{kind.title()} R²"] = f"{1 - validation.errors[0]:z.2f} for the next prediction"
+            for name, found in validation.links.items():
+                facts[f"{name.title()} R²"] = f"{found:z.2f} from the features"
+            if validation.spare:
+                facts["Spare inputs"] = named(model, validation.spare)
         return facts
 
     def directions(self) -> list[dict[str, str]]:

@@ -32,7 +32,7 @@ def write_page(inspection: Inspection, path: str | Path) -> None:
     """Write the verdict, the facts of the fit and every plot to one HTML file."""
     verdict, title = inspection.verdict, escape(inspection.title)
     tone = "bad" if verdict.faults else "caution" if verdict.cautions else "good"
-    notes = _each("li", verdict.faults + verdict.cautions)
+    notes = _each("li", verdict.notes)
     facts = (_each("th", [name]) + _each("td", [text]) for name, text in inspection.facts().items())
     directions = inspection.directions()
     parts = [
@@ -50,17 +50,19 @@ def write_page(inspection: Inspection, path: str | Path) -> None:
         _table([_each("th", directions[0]), *(_each("td", row.values()) for row in directions)]),
         _section(
             "Which inputs each feature reads",
-            "Red inputs raise a feature and blue ones lower it. Each of the first features is "
+            "A frame where the feature is low and one where it is high, lit where it looks."
+            if inspection.validation and inspection.validation.picture
+            else "Red inputs raise a feature and blue ones lower it. Each of the first features is "
             "scaled by its strongest input.",
             plots.plot_inputs(inspection),
         ),
     ]
-    if inspection.trial:
+    if inspection.validation:
         parts += [
             _section(
                 "Features against their predictions",
-                "One fresh episode. A predictor of the model's order was fitted on other fresh "
-                "episodes. The dots should follow the line.",
+                "One episode, and a linear prediction of each step from the ones before. The dots "
+                "should follow the line.",
                 plots.plot_predictions(inspection),
             ),
             _section(

@@ -7,12 +7,15 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from pfa_agents.inspection.cameras import DRAWN_FEATURES, opened_picture
+from pfa_agents.inspection.inputs import cells, input_weights, typical_observation
 from pfa_agents.inspection.overview import Inspection
-from pfa_agents.inspection.readings import cells, readings
-from pfa_agents.inspection.trial import Trial
+from pfa_agents.inspection.validation import Validation
+from pfa_gym.data.spaces import AnyArray
 
 BLUE, GREY, ORANGE = "#0060b0", "#b0b0b0", "#d55e00"
 _NOISE_SHOWN = 5
+_MOST_LABELS, _LONGEST_LABEL = 60, 20
 
 
 def plot_directions(inspection: Inspection) -> Figure:
@@ -42,10 +45,13 @@ def plot_directions(inspection: Inspection) -> Figure:
 def plot_inputs(inspection: Inspection) -> Figure:
     """Plot which inputs each of the first features reads: as images if the input is one."""
     model = inspection.model
-    if inspection.trial:
-        weights, unit = np.array(inspection.trial.readings), "standard deviation"
+    if inspection.validation and inspection.validation.picture:
+        return _plot_followed(opened_picture(inspection.validation.picture), model.n_features)
+    if inspection.validation:
+        weights, unit = np.array(inspection.validation.readings), "standard deviation"
     else:
-        weights, unit = readings(model), "unit"
+        typical = typical_observation(model)
+        weights, unit = input_weights(model, typical, np.ones(typical.size)), "unit"
     if weights.ndim == 3:
         columns = min(len(weights), 4)
         rows = math.ceil(len(weights) / columns)
@@ -56,7 +62,7 @@ def plot_inputs(inspection: Inspection) -> Figure:
             drawn = axes.imshow(image, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
             axes.set_title(f"Feature {number}", fontsize=10)
     else:
-        figure = _figure(max(2.6, 1.0 + 0.28 * len(weights)))
+        figure = _figure(max(3.2, 1.8 + 0.28 * len(weights)))
         axes = figure.add_subplot(xlabel="Input channel", ylabel="Feature")
         whole = np.full((len(weights), model.layout.flatten.width), np.nan)
         whole[:, model.layout.sensed] = weights[:, cells(model.layout.sensed_shape)[0]]
@@ -67,18 +73,35 @@ def plot_inputs(inspection: Inspection) -> Figure:
             axes.set_xlabel("Input channel (white: a goal, or passed through)")
         axes.set_yticks(range(len(weights)), [str(row + 1) for row in range(len(weights))])
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        if len(labels := model.layout.flatten.labels()) <= _MOST_LABELS:
+            turn = 90 * any(len(label) > 2 for label in labels)
+            short = [label[:_LONGEST_LABEL] for label in labels]
+            axes.set_xticks(range(len(labels)), short, rotation=turn, size=8, parse_math=False)
     figure.colorbar(drawn, ax=figure.axes, label=f"Relative weight per\n{unit}")
+    return figure
+
+
+def _plot_followed(picture: AnyArray, n_features: int) -> Figure:
+    height, width = picture.shape[:2]
+    count = min(n_features, DRAWN_FEATURES)
+    figure = _figure(min(0.8 + 8.5 * height / width, 7.0))
+    axes = figure.add_subplot(yticks=[], ylabel="High (below), low (above)", frame_on=False)
+    axes.imshow(picture)
+    names = [f"Feature {number + 1}" for number in range(count)]
+    axes.set_xticks((np.arange(count) + 0.5) * width / count, names)
     return figure
 
 
 def plot_predictions(inspection: Inspection) -> Figure:
     """Plot the first features against their predictions over one fresh episode."""
-    trial = _trial(inspection)
-    figure = _figure(1.0 + 0.95 * len(trial.features))
-    panels = figure.subplots(len(trial.features), sharex=True, squeeze=False)[:, 0]
+    validation = _validation(inspection)
+    figure = _figure(1.0 + 0.95 * len(validation.features))
+    panels = figure.subplots(len(validation.features), sharex=True, squeeze=False)[:, 0]
     for index, axes in enumerate(panels):
-        axes.plot(trial.features[index], color=BLUE, label="Feature")
-        axes.plot(trial.predictions[index], ".", color=ORANGE, markersize=4, label="Prediction")
+        axes.plot(validation.features[index], color=BLUE, label="Feature")
+        axes.plot(
+            validation.predictions[index], ".", color=ORANGE, markersize=4, label="Prediction"
+        )
         axes.set_ylabel(f"Feature {index + 1}")
     axes.set_xlabel("Step")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -89,12 +112,12 @@ def plot_predictions(inspection: Inspection) -> Figure:
 
 def plot_horizon(inspection: Inspection) -> Figure:
     """Plot the prediction error on fresh episodes by the number of steps ahead."""
-    trial = _trial(inspection)
-    steps = inspection.model.settings["lag"] * np.arange(1, len(trial.errors) + 1)
+    validation = _validation(inspection)
+    steps = inspection.model.settings["lag"] * np.arange(1, len(validation.errors) + 1)
     figure = _figure(3.4)
     axes = figure.add_subplot(xlabel="Steps ahead", ylabel="Squared error / variance", xticks=steps)
-    axes.plot(steps, trial.errors, "o-", color=BLUE, label="Predictor")
-    axes.plot(steps, trial.resting_errors, "s--", color=ORANGE, label="Assuming no change")
+    axes.plot(steps, validation.errors, "o-", color=BLUE, label="Predictor")
+    axes.plot(steps, validation.resting_errors, "s--", color=ORANGE, label="Assuming no change")
     axes.axhline(1, color="black", linestyle=":", label="Guessing the mean")
     axes.set_ylim(bottom=0)
     axes.grid(alpha=0.25)
@@ -106,9 +129,9 @@ def _figure(height: float) -> Figure:
     return Figure(figsize=(9, height), dpi=130, layout="constrained")
 
 
-def _trial(inspection: Inspection) -> Trial:
-    if inspection.trial is None:
+def _validation(inspection: Inspection) -> Validation:
+    if inspection.validation is None:
         raise ValueError(
             "This plot needs fresh episodes. Use Inspection(model, explore(env, 5000, seed=1))."
         )
-    return inspection.trial
+    return inspection.validation

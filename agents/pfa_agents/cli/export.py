@@ -1,0 +1,65 @@
+"""Write a model's step, or a saved agent from raw observation to action, as one ONNX graph."""
+
+import argparse
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from pfa_agents.cli.values import new_file, user_path
+from pfa_gym import FeatureModel
+from pfa_gym.data.agent_files import AGENT_DATA
+from pfa_gym.data.extras import require_extra
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
+    add = parser.add_argument
+    add("model", type=user_path, help="a model, or an agent that you trust: its file holds pickles")
+    add("-o", "--output", type=user_path, metavar="FILE", help="default: the model's name + .onnx")
+    add("--force", action="store_true", help="replace the output file if it exists")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--features-only", action="store_true", help="leave out an agent's policy")
+    add("--vec-normalize", type=user_path, metavar="FILE", help="statistics that were saved apart")
+
+
+def run(options: argparse.Namespace) -> None:
+    """Run the command."""
+    require_extra("onnx", "onnx", "Exporting")
+    model = FeatureModel.load(options.model)
+    path = options.output or options.model.with_suffix(".onnx")
+    if path.resolve() == options.model.resolve():
+        raise ValueError(f"The graph would replace the model {path}. Give another --output.")
+    new_file(path, options.force)
+    with zipfile.ZipFile(options.model) as archive:
+        is_agent = AGENT_DATA in archive.namelist()
+    if is_agent and not options.features_only:
+        _export_agent(options.model, model, options.vec_normalize, path)
+        print(f"Wrote the agent on {model!r} to {path}")
+    elif options.vec_normalize:
+        raise ValueError(f"--vec-normalize is for agents, and {options.model} holds none.")
+    else:
+        model.to_onnx(path)
+        print(f"Wrote {model!r} to {path}")
+
+
+def _export_agent(source: Path, model: FeatureModel, statistics: Path | None, path: Path) -> None:
+    require_extra("stable_baselines3", "agents", "Exporting an agent")
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
+
+    from pfa_gym.wrappers.sb3 import load_agent
+    from pfa_gym.wrappers.sb3.export import agent_to_onnx
+    from pfa_gym.wrappers.sb3.stacks import with_features
+
+    env: VecEnv = DummyVecEnv([lambda: _SpacesOnly(model)])
+    if statistics:
+        env = VecNormalize.load(str(statistics), with_features(env, model))
+    agent_to_onnx(load_agent(source, env, device="cpu"), path)
+
+
+class _SpacesOnly(gym.Env[Any, Any]):
+    """What an agent is loaded on. It is never stepped."""
+
+    def __init__(self, model: FeatureModel) -> None:
+        self.observation_space, self.action_space = model.observation_space, model.action_space
