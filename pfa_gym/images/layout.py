@@ -35,6 +35,13 @@ def best_directions(rollouts: Sequence[Rollout], held_out: Mask, objective: Obje
         ends = [0, *np.flatnonzero(np.diff(mask)) + 1, len(mask)]
         pieces += [rollout.piece(start, stop) for start, stop in pairwise(ends) if not mask[start]]
     moments = moments_of(pieces, objective.depth, objective.lag, objective.use_actions)
+    reach = min(objective.order_for(moments) + objective.horizon, objective.depth)
+    if not moments.count(reach):
+        raise ValueError(
+            f"The episodes are too short to fit an image with lag={objective.lag}, "
+            f"order={objective.order!r} and horizon={objective.horizon}. Lower these, or record "
+            "longer episodes."
+        )
     rankings = []
     for noise in _NOISES:
         noisy, signal = moments.products.copy(), np.arange(moments.n_signals)

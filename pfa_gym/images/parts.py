@@ -22,6 +22,8 @@ _RADII = 1.0, 2.0, 4.0, 8.0
 _ROUNDS, _SEEDS, _GROWTH_STEPS = 8, 6, 5
 _QUANTISATION, _PER_PIXEL = 1.0, 4.0
 """A centre's variance is at least the first, plus the second over the part's mass."""
+_FINEST = 0.1
+"""Variances below this are not told apart."""
 _LEAST_GAIN = 0.7
 """A part's new movement must be about twice its uncertainty, in variance."""
 _ACTION_WEIGHT = 3.0
@@ -133,8 +135,9 @@ def _best(parts: Sums, actions: Array) -> list[int]:
         roots = np.sqrt(seen[part, :, None])
         design = roots * np.hstack([*given, np.ones_like(roots)])
         freedom = seen[part].sum() - design.shape[1]
-        rest = unexplained(roots * after[part], design)
-        return float(np.sum(rest**2) / freedom) + 0.1 if freedom > 1 else np.nan
+        if freedom < 1:
+            return np.nan
+        return float(np.sum(unexplained(roots * after[part], design) ** 2) / freedom) + _FINEST
 
     live = np.arange(len(mass))
     blind = np.array([left(part, now[part], before[part]) for part in live])
