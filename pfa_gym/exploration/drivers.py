@@ -83,7 +83,8 @@ class _Single(Driver):
     _ended = False
 
     def reset(self, seed: int | None) -> None:
-        self._latest, self._ended = [(*self.env.reset(seed=seed), True)], False
+        observation, info = self.env.reset(seed=seed)
+        self._latest, self._ended = [(observation, info, True)], False
 
     def views(self) -> list[View]:
         if self._ended:  # Only now, so that the last state can still be read and drawn.
@@ -142,14 +143,14 @@ class _Vector(_Batched):
     def reset(self, seed: int) -> None:
         finish_autoresets(self.env, self._ended)
         self._ended[:] = False
-        self._latest = self._rows(*self.env.reset(seed=seed), ~self._ended)
+        self._latest = self._rows(self.env.reset(seed=seed), ~self._ended)
 
     def step(self, actions: Sequence[Any]) -> list[Step]:
         observations, rewards, terminated, truncated, info = self.env.step(self._join(actions))
         ended = np.logical_or(terminated, truncated)
         ignored = self._ended & (self._mode is AutoresetMode.NEXT_STEP)
         restarted = ended if self._mode is AutoresetMode.SAME_STEP else ignored
-        self._latest, self._ended = self._rows(observations, info, restarted), ended
+        self._latest, self._ended = self._rows((observations, info), restarted), ended
         steps = []
         for row in np.flatnonzero(~ignored).tolist():
             seen, told, _ = self._latest[row]
@@ -158,11 +159,12 @@ class _Vector(_Batched):
             steps.append(Step(row, seen, rewards[row], bool(terminated[row]), ended[row], told))
         if self._mode is AutoresetMode.DISABLED and ended.any():
             steps, running = deepcopy((steps, self._latest))
-            fresh = self._rows(*self.env.reset(options={"reset_mask": ended.copy()}), ended)
+            fresh = self._rows(self.env.reset(options={"reset_mask": ended.copy()}), ended)
             self._latest = [new if new[2] else old for new, old in zip(fresh, running, strict=True)]
         return steps
 
-    def _rows(self, observations: Any, info: Info, first: AnyArray) -> list[tuple[Any, Info, bool]]:
+    def _rows(self, shown: tuple[Any, Info], first: AnyArray) -> list[tuple[Any, Info, bool]]:
+        observations, info = shown
         rows = enumerate(self._split(observations))
         return [(seen, _info_of(info, row), bool(first[row])) for row, seen in rows]
 

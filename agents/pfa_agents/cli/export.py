@@ -9,8 +9,8 @@ import gymnasium as gym
 
 from pfa_agents.cli.values import new_file, user_path
 from pfa_gym import FeatureModel
+from pfa_gym.data import require_extra
 from pfa_gym.data.agent_files import AGENT_DATA
-from pfa_gym.data.extras import require_extra
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

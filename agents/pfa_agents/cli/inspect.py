@@ -18,7 +18,7 @@ from pfa_agents.inspection import Inspection, validation_steps
 from pfa_agents.training.experiments import EVALUATION_SEED
 from pfa_agents.training.tasks import Task
 from pfa_gym import FeatureModel, explore
-from pfa_gym.data.space_records import differences
+from pfa_gym.data import differences
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

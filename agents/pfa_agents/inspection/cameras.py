@@ -8,10 +8,8 @@ import numpy as np
 import PIL.Image
 
 from pfa_gym import FeatureModel
-from pfa_gym.analysis.linalg import Array, inverse_root
-from pfa_gym.data.rollouts import Rollout
-from pfa_gym.data.spaces import AnyArray
-from pfa_gym.data.transitions import Transitions
+from pfa_gym.analysis import Array, inverse_root
+from pfa_gym.data import AnyArray, Rollout, Transitions
 from pfa_gym.images import Image, draw_followed
 from pfa_gym.model.planning import images_in
 
@@ -27,7 +25,7 @@ def followed_picture(model: FeatureModel, rows: AnyArray) -> str:
         drawn = draw_followed(model.transform, rows, placed, DRAWN_FEATURES)
         size = _SIDE, max(round(_SIDE * drawn.shape[2] / drawn.shape[3]), 1)
         for frames in drawn.swapaxes(0, 1):
-            tiles = (PIL.Image.fromarray(frame).resize(size) for frame in frames)
+            tiles = (np.asarray(PIL.Image.fromarray(frame).resize(size)) for frame in frames)
             framed = [np.pad(tile, [(2, 2), (2, 2), (0, 0)], constant_values=255) for tile in tiles]
             strips.append(np.hstack(framed))
     PIL.Image.fromarray(np.vstack(strips)).save(file := io.BytesIO(), "JPEG", quality=85)

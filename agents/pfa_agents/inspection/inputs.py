@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfa_gym import FeatureModel
-from pfa_gym.analysis.linalg import Array, inverse_root
+from pfa_gym.analysis import Array, inverse_root
 
 SHOWN_FEATURES = 12
 WIDEST_PROBED = 4096
@@ -92,7 +92,7 @@ def typical_observation(model: FeatureModel) -> Array:
     bounds = np.array(model.layout.flatten.bounds())
     row: Array = np.where(np.abs(bounds) < 1e30, bounds, 0.0).mean(axis=0, keepdims=True)
     for stage in model.stages:  # The first that centres its input knows exploration's mean.
-        if np.shape(mean := getattr(stage, "mean", None)) == model.layout.sensed.shape:
+        if np.shape(mean := getattr(stage, "mean", 0.0)) == model.layout.sensed.shape:
             row[0, model.layout.sensed] = mean
             break
     return row

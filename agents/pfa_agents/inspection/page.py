@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from pfa_agents.inspection import plots
 from pfa_agents.inspection.overview import Inspection
-from pfa_gym.data.storage import replacing
+from pfa_gym.data import replacing
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: white;

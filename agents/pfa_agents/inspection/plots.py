@@ -11,7 +11,7 @@ from pfa_agents.inspection.cameras import DRAWN_FEATURES, opened_picture
 from pfa_agents.inspection.inputs import cells, input_weights, typical_observation
 from pfa_agents.inspection.overview import Inspection
 from pfa_agents.inspection.validation import Validation
-from pfa_gym.data.spaces import AnyArray
+from pfa_gym.data import AnyArray
 
 BLUE, GREY, ORANGE = "#0060b0", "#b0b0b0", "#d55e00"
 _NOISE_SHOWN = 5

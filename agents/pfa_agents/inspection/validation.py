@@ -9,11 +9,8 @@ import numpy as np
 from pfa_agents.inspection.cameras import followed_picture, task_links
 from pfa_agents.inspection.inputs import input_weights, spare_channels
 from pfa_gym import Episodes, FeatureModel
-from pfa_gym.analysis.autoregression import Autoregression
-from pfa_gym.analysis.columns import find_column
-from pfa_gym.analysis.linalg import Array, inverse_root
+from pfa_gym.analysis import SOFT_LIMIT, Array, Autoregression, find_column, inverse_root
 from pfa_gym.analysis.moments.lagged import actions_per_lag
-from pfa_gym.analysis.stages import SOFT_LIMIT
 from pfa_gym.data.rollouts import Rollout, mapped, moments_of
 from pfa_gym.model.planning import images_in
 
@@ -96,7 +93,7 @@ class Validation:
         changes = [_change(rollouts, lag * ahead) for ahead in range(1, len(residuals) + 1)]
         whiten = inverse_root(moments.covariance, 1e-9)
         precision = whiten @ whiten.T / max(whiten.shape[1], 1)
-        errors, resting = np.einsum("ij,phij->ph", precision, [residuals, changes])
+        errors, resting = np.einsum("ij,phij->ph", precision, np.array([residuals, changes]))
         traced, predicted = _trace(predictor, max(rollouts, key=len), lag, use_actions)
 
         rows = np.concatenate([rollout.observations for rollout in raw])

@@ -31,7 +31,7 @@ def dynamics_step(
 ) -> tuple[Value, Value]:
     """Return the outputs and the new memory. ``actions`` is None if they have no effect."""
     n, at_rest = model.n_features, readings.filled(np.zeros(model.action_map.shape[1]))
-    places = model.parts(np.arange(model.memory_size)[None])
+    places = model.parts(np.arange(model.memory_size, dtype=float)[None])
     odd_steps, surprise, last, begun, states = (memory.take(each[0]) for each in places)
     begun = begun > 0
     units = (actions - model.resting_action) @ model.action_map if actions else at_rest
@@ -75,4 +75,5 @@ def _terms(model: Dynamics, states: Value, units: Value) -> Value:
 def _whole_turns(model: Dynamics, changes: Value) -> Value | float:
     if not (jumps := model.jumps).size:
         return 0.0
-    return (changes @ jumps.T / np.sum(jumps**2, axis=1)).apply("Round") @ jumps
+    turns: Value = (changes @ jumps.T / np.sum(jumps**2, axis=1)).apply("Round")
+    return turns @ jumps

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
@@ -13,10 +13,12 @@ from pfa_gym.dynamics import Forecast
 from pfa_gym.model.export.dynamics import dynamics_step, forecast_step
 from pfa_gym.model.export.graph import Graph, Value, joined
 from pfa_gym.model.export.stages import through
-from pfa_gym.model.feature_model import FeatureModel
+
+if TYPE_CHECKING:
+    from pfa_gym.model.feature_model import FeatureModel
 
 
-def write_model(model: FeatureModel, path: FilePath) -> None:
+def write_model(model: "FeatureModel", path: FilePath) -> None:
     """Do the work of `FeatureModel.to_onnx`."""
     step = StepGraph(model)
     step.write(path, step.output, [model.n_outputs + len(model.layout.passed)])
@@ -38,7 +40,7 @@ class StepGraph:
         What a wrapper would emit, without goals.
     """
 
-    def __init__(self, model: FeatureModel, extra_state: int = 0) -> None:
+    def __init__(self, model: "FeatureModel", extra_state: int = 0) -> None:
         self.graph, self._model = Graph(), model
         layout, dynamics = model.layout, model.dynamics
         act = Flattener(model.action_space, "action")

@@ -84,7 +84,7 @@ def _normalised(normalizer: VecNormalize, key: str, value: Value) -> Value:
     if isinstance(statistics, dict) and (statistics := statistics.get(key)) is None:
         return value
     scale = np.sqrt(statistics.var + normalizer.epsilon).ravel()
-    standard = (value.astype(np.float64) - statistics.mean.ravel()) / scale
+    standard: Value = (value.astype(np.float64) - statistics.mean.ravel()) / scale
     return standard.clip(-normalizer.clip_obs, normalizer.clip_obs).astype(np.float32)
 
 
@@ -142,5 +142,5 @@ def _finished(agent: BaseAlgorithm, action: Value) -> Value:
     if not isinstance(space, spaces.Box):
         return action.astype(space.dtype)
     if agent.policy.squash_output:
-        return space.low + 0.5 * (action + 1) * (space.high - space.low)
+        return (action + 1) * 0.5 * (space.high - space.low) + space.low
     return action.clip(space.low, space.high)
