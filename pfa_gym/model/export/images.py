@@ -36,7 +36,7 @@ def _parts(layer: PartLayer, frames: Value) -> Value:
         magnitudes = abs(planes).astype(np.float64).apply("ReduceMean", axes=[1, 2, 3])
         planes = planes * (layer.exposure / (magnitudes + 1e-3 * layer.exposure))
     planes = (planes - layer.low) * layer.scale
-    layout = (layer.down @ planes @ layer.across).reshape(-1).astype(np.float64)
+    layout = (layer.down @ planes.astype(np.float64) @ layer.across).reshape(-1)
     if layer.weights.shape[1]:
         layout = joined([_moments(layer, _maps(layer, planes)), layout])
     return (layout - layer.mean) @ layer.matrix
@@ -56,7 +56,7 @@ def _maps(layer: PartLayer, planes: Value) -> Value:
 
 
 def _moments(layer: PartLayer, maps: Value) -> Value:
-    sums = (monomials(*layer.background.shape[1:]) @ maps).astype(np.float64) + layer.prior
+    sums = monomials(*layer.background.shape[1:]) @ maps.astype(np.float64) + layer.prior
     mass = sums.take([0])
     x, y, xx, xy, yy = (sums.take([row]) / mass for row in range(1, 6))
     xx, xy, yy = xx - x * x, xy - x * y, yy - y * y
