@@ -97,20 +97,20 @@ class PartLayer(ImageStage):
 
     def moments(self, maps: Floats) -> Array:
         """Return the maps' `MOMENTS`. All are lengths, in the units of `monomials`."""
-        sums = (self._monomials @ maps + self.prior).swapaxes(0, 1)
+        sums = (self._monomials @ maps.astype(float) + self.prior).swapaxes(0, 1)
         x, y, xx, xy, yy = sums[1:] / sums[0]
         xx, xy, yy = xx - x * x, xy - x * y, yy - y * y
         spread = np.sqrt(xx + yy + 1)
         moments = x, y, (xx - yy) / spread, 2 * xy / spread, spread, np.sqrt(sums[0])
         return np.stack(moments, axis=2).reshape(len(maps), -1)
 
-    def layout(self, planes: Floats) -> Floats:
+    def layout(self, planes: Floats) -> Array:
         """Return the planes' cells, flat."""
-        return (self.down @ planes @ self.across).reshape(len(planes), -1)
+        return (self.down @ planes.astype(float) @ self.across).reshape(len(planes), -1)
 
     @cached_property
-    def _monomials(self) -> Floats:
-        return monomials(*self.background.shape[1:])
+    def _monomials(self) -> Array:
+        return monomials(*self.background.shape[1:]).astype(float)
 
     @cached_property
     def _windows(self) -> list[Floats]:
