@@ -71,12 +71,13 @@ class Dynamics(StateSpace):
     def shapes(self, n_features: int, n_actions: int) -> dict[str, tuple[int, ...]]:
         """Return the shape that each array must have."""
         n, m, k = n_features, max(self.n_states, n_features), self.action_map.shape[1]
-        n_terms = comb(m + k + self.degree, self.degree)
+        n_factors = min(max(self.explored.shape[1], n + k), m + k)
+        n_terms = m + k - n_factors + comb(n_factors + self.degree, self.degree)
         return {
             "start": (1 + n, m),
             "update": (1 + m + k + n, m),
             "jumps": (len(self.jumps), n),
-            "explored": (2, m + k),
+            "explored": (2, n_factors),
             "expectation": (n_terms, n),
             "noise_share": (n, n),
             "resting_action": (n_actions,),

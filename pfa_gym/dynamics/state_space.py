@@ -62,8 +62,9 @@ class StateSpace(Recursion):
     ----------
     degree : int
         That of the polynomial; 1 for a linear model.
-    explored : ndarray of shape (2, m + k)
-        The range of states and actions. Beyond it only the linear terms grow.
+    explored : ndarray of shape (2, f + k)
+        The range of the factors, which are the first f states and the actions. Only they are
+        multiplied, and beyond their range only the linear terms grow.
     expectation : ndarray of shape (n_terms, n)
         From the `terms` of a state and an action to the next reading.
     noise_share : ndarray of shape (n, n)
@@ -77,7 +78,7 @@ class StateSpace(Recursion):
 
     def terms(self, states: Array, actions: Array) -> Array:
         """Return what the expected readings are linear in."""
-        return polynomial(np.concatenate([states, actions], axis=1), self.degree, self.explored)
+        return polynomial(states, actions, self.degree, self.explored)
 
     def innovations(self, states: Array, actions: Array, readings: Array) -> Array:
         """Return the readings less what was expected of them, the short way round."""
@@ -89,10 +90,12 @@ class StateSpace(Recursion):
         return self.advance(states, actions, self.terms(states, actions) @ self.expectation)
 
 
-def polynomial(values: Array, degree: int, bounds: Array) -> Array:
-    """Return a 1, the values, and the products of 2 to ``degree`` of them within their bounds."""
-    parts = [np.ones((len(values), 1)), values]
+def polynomial(states: Array, actions: Array, degree: int, bounds: Array) -> Array:
+    """Return a 1, the states, the actions, and the products of 2 to ``degree`` bounded factors."""
+    parts = [np.ones((len(states), 1)), states, actions]
     if degree > 1:
-        within = np.minimum(np.maximum(values, bounds[0]), bounds[1])
-        parts.append(Monomials(degree)(within)[:, values.shape[1] :])
+        width = bounds.shape[1]
+        factors = np.concatenate([states[:, : width - actions.shape[1]], actions], axis=1)
+        within = np.minimum(np.maximum(factors, bounds[0]), bounds[1])
+        parts.append(Monomials(degree)(within)[:, width:])
     return np.concatenate(parts, axis=1)

@@ -7,6 +7,7 @@ from typing import IO, Any, Self, TypeVar, Unpack
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import Discrete
 
 from pfa_gym.analysis.objective import Method
 from pfa_gym.analysis.parameters import DEFAULT_SEED, require_known, seed_from
@@ -177,8 +178,7 @@ class FeatureModel:
         outputs[:, : self.n_features] = features
         outputs[:, self.n_outputs :] = rows[:, self.layout.passed]
         if self.dynamics:
-            width = len(self.dynamics.resting_action)  # None, if none were recorded for the fit.
-            actions = [each[:, :width] for each in episodes.actions]
+            actions = [self._as_read(each, episodes.action_space) for each in episodes.actions]
             for numbers, values, _ in run_episodes(self.dynamics, features, actions):
                 outputs[numbers, : self.n_outputs] = values
         return np.split(outputs, np.cumsum([len(each) for each in episodes.observations])[:-1])
@@ -234,6 +234,13 @@ class FeatureModel:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
+
+    def _as_read(self, actions: AnyArray, space: Space[Any]) -> AnyArray:
+        """Return flat actions as the dynamics read them. A log's may be a number, or none."""
+        width = len(self.dynamics.resting_action) if self.dynamics else 0
+        if isinstance(space, Discrete) and width == 1 < space.n:
+            return np.asarray(space.start + actions.argmax(axis=1, keepdims=True))
+        return actions[:, :width]
 
     def _features(self, rows: AnyArray) -> AnyArray:
         sensed = (self.layout.sense(chunk).astype(float) for chunk in chunks(rows))

@@ -95,8 +95,8 @@ def reading(content, x):
 
 def outputs(readings, actions, d):
     def T(s, u):
-        v = np.r_[s, u]
-        return np.r_[1, v, products(v.clip(*d["explored"]), d["degree"])[len(v) :]]
+        v = np.r_[s[: d["explored"].shape[1] - len(u)], u]
+        return np.r_[1, s, u, products(v.clip(*d["explored"]), d["degree"])[len(v) :]]
 
     def turns(v):
         return sum(np.round(v @ j / (j @ j)) * j for j in d["jumps"])

@@ -68,7 +68,8 @@ def dynamics_step(
 
 def _terms(model: Dynamics, states: Value, units: Value) -> Value:
     values, width = joined([states, units]), model.explored.shape[1]
-    products = translate(Monomials(model.degree), values.clip(*model.explored), width)
+    factors = joined([states.columns(0, width - model.action_map.shape[1]), units])
+    products = translate(Monomials(model.degree), factors.clip(*model.explored), width)
     return joined([values.filled(1), values, products.columns(width)])
 
 
