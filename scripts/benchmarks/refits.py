@@ -47,7 +47,7 @@ HEADINGS = [
     "Median steps to 90%, baseline / learn",
     "Features at the end",
     "Worst change at a refit",
-    "Recording + fitting + carrying, of training time",
+    "Recording + fitting + carrying + catching up, of training time",
 ]
 WINDOW = {PPO: 16, SAC: 5}
 """The training episodes over which a return is averaged."""
@@ -106,8 +106,8 @@ class EpisodeLog(BaseCallback):
 
 @contextmanager
 def overhead() -> Iterator[dict[str, float]]:
-    """Yield the seconds that go into recording, fitting and carrying over."""
-    seconds = dict.fromkeys(("record", "fit", "carry"), 0.0)
+    """Yield the seconds that go into recording, fitting, carrying over and catching up."""
+    seconds = dict.fromkeys(("record", "fit", "carry", "catch up"), 0.0)
 
     def timed(function: Any, part: str) -> Any:
         def call(*arguments: Any, **keywords: Any) -> Any:
@@ -125,6 +125,7 @@ def overhead() -> Iterator[dict[str, float]]:
             *((*each, "record") for each in parts),
             (FeatureModel, "fit", "fit"),
             (loop, "carry_over", "carry"),
+            (loop, "catch_up", "catch up"),
         ]:
             stack.enter_context(patch.object(owner, name, timed(getattr(owner, name), part)))
         yield seconds

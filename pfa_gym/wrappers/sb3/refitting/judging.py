@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.signal import lfilter
 
-from pfa_gym.analysis.linalg import regress
+from pfa_gym.analysis.linalg import inverse_root, regress
 from pfa_gym.data.episodes import Episodes
 from pfa_gym.data.held_out import Split
 from pfa_gym.data.spaces import AnyArray
@@ -19,6 +19,8 @@ BETTER = {"raw": 0.1, "features": 0.005}
 
 Raw input lacks nothing but the past, whereas old features may lack a sensor.
 """
+SPARE = 10
+"""So many features more cost an agent little."""
 HARMLESS = 0.02
 """The share of any outcome's or future feature's variance that noise may seem to explain."""
 _DISCOUNT = 0.9
@@ -46,9 +48,13 @@ def gain(
         return "they are fewer"
     steps, goals = steps_in(episodes), _goals(episodes, new)
     before, after = (np.hstack([each, goals])[steps] for each in (before, after))
-    least, _ = _explained(_outcomes(episodes), before, after, before, episodes)
+    least, likely = _explained(_outcomes(episodes), before, after, before, episodes)
+    # A sensor that has only begun to matter does so in too few episodes for proof. Where the fit
+    # keeps one at little cost in width, the estimate is enough.
+    if old and new.n_features <= width + SPARE and _holds_news(after[:, : new.n_features], before):
+        least = likely
     if least > BETTER[kind]:
-        return f"they explain at least {least:.1%} more of the outcomes"
+        return f"they explain {likely:.1%} more of the outcomes"
     return None
 
 
@@ -65,6 +71,14 @@ def is_noise(change: AnyArray, episodes: Episodes, model: FeatureModel, seen: An
     known = np.hstack([outputs, _goals(episodes, model)])[steps]
     unrelated = np.roll(change, len(change) // 2, axis=0)
     return _explained(targets, known, change, unrelated, episodes)[1] < HARMLESS
+
+
+def _holds_news(features: AnyArray, known: AnyArray) -> bool:
+    """Return whether some combination of the features is mostly unrelated to what is known."""
+    features, known = (_standardised(each).astype(float) for each in (features, known))
+    white = features @ inverse_root(features.T @ features)
+    rest = white - known @ regress(known.T @ known, known.T @ white)
+    return bool(np.linalg.eigvalsh(rest.T @ rest).max(initial=0) > 0.5)
 
 
 def _goals(episodes: Episodes, model: FeatureModel) -> AnyArray:

@@ -29,6 +29,7 @@ from pfa_gym.wrappers.sb3.refitting.recorder import Recorder
 from pfa_gym.wrappers.sb3.refitting.replay import buffer_class
 from pfa_gym.wrappers.sb3.refitting.seam import Seam
 from pfa_gym.wrappers.sb3.refitting.switching import Refit, carry_over, require_switchable
+from pfa_gym.wrappers.sb3.stacks import feature_model_of
 
 Agent = TypeVar("Agent", bound=BaseAlgorithm)
 
@@ -178,6 +179,7 @@ class _Run(CallbackList):
         done = agent.num_timesteps - agent._num_timesteps_at_start
         if self._due and self._due[0] <= done:
             self._due = [step for step in self._due if step > done]
+            futile = not self._recorder.has_learned() and not feature_model_of(agent.env)
             refit = self._refit()
             agent.refits.append(asdict(refit))
             self._report(str(refit))
@@ -186,6 +188,10 @@ class _Run(CallbackList):
             self.logger.record("features/offered", refit.new_width)
             if refit.lost is not None:
                 self.logger.record("features/lost", refit.lost)
+            if refit.taken and futile and hasattr(agent, "replay_buffer"):
+                # Its updates on raw input led nowhere. On features the same steps can do better.
+                steps = min(done - agent.learning_starts, default_steps(self._recorder.layout))
+                catch_up(agent, steps, done / max(agent._episode_num, 1))
             if refit.taken:
                 raise _Switched
         if not self._due:
@@ -227,7 +233,8 @@ def _fit_arguments(seam: Seam, method: Method | None, given: Mapping[str, Any]) 
 def _schedule(refits: Any, total: int, layout: Layout, wrapped: bool) -> list[int]:
     """Return the steps after which to fit. ``"auto"`` at least doubles them each time."""
     if isinstance(refits, str) and refits == "auto":
-        first, last = default_steps(layout) / (1 if wrapped else 4), LAST_REFIT * total
+        usual, last = default_steps(layout), LAST_REFIT * total
+        first = max(usual / (1 if wrapped else 4), min(total / 40, 2 * usual))
         if last < first:
             return []
         count = min(1 + int(log2(last / first)), MOST_REFITS)
