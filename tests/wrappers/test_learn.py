@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sb3_contrib import RecurrentPPO
+from sb3_contrib import ARS, RecurrentPPO
 from stable_baselines3 import DQN, PPO, SAC, HerReplayBuffer
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback, EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
@@ -229,6 +229,7 @@ class Mine(FlattenExtractor):
 @pytest.mark.parametrize(
     ("build", "keywords", "message"),
     [
+        (lambda env: ARS("MlpPolicy", env), {}, "neither an actor-critic nor"),
         (lambda env: RecurrentPPO("MlpLstmPolicy", env), {}, "cannot be carried over.*LSTM"),
         (
             lambda env: agent_on(env, policy_kwargs={"features_extractor_class": Mine}),

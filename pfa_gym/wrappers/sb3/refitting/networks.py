@@ -17,6 +17,8 @@ from torch import Tensor, nn
 
 from pfa_gym.data.layout import Layout
 
+_ACTORS = ("get_distribution", "actor", "q_net", "quantile_net")
+
 
 class DenseExtractor(BaseFeaturesExtractor):
     """What is left of ``NatureCNN`` once features take the place of its convolutions.
@@ -77,7 +79,7 @@ def entry_layers(agent: BaseAlgorithm, layout: Layout) -> list[str]:
 
     They are those whose shape follows the observation's width.
     """
-    if not hasattr(agent, "lr_schedule") or not hasattr(agent.policy, "features_extractor_class"):
+    if not any(hasattr(agent.policy, name) for name in _ACTORS):
         raise _cannot_carry(agent, "it is neither an actor-critic nor a Q-network")
     keywords = keywords_on_features(agent, layout)
     with torch.random.fork_rng():
@@ -92,9 +94,8 @@ def entry_layers(agent: BaseAlgorithm, layout: Layout) -> list[str]:
             raise _cannot_carry(agent, f"{name} belongs to a {type(layer).__name__}")
         if name not in trained or (name not in entries and ours[name].shape != trained[name].shape):
             raise _cannot_carry(agent, f"its policy_kwargs do not give {name} its present shape")
-    actor = ("get_distribution", "actor", "q_net", "quantile_net")
-    if not entries or not any(hasattr(narrow, name) for name in actor):
-        raise _cannot_carry(agent, "it is neither an actor-critic nor a Q-network")
+    if not entries:
+        raise _cannot_carry(agent, "none of its layers follows the observation's width")
     return [name.removesuffix(".weight") for name in entries]
 
 
