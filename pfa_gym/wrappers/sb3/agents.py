@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -128,12 +129,12 @@ def load_agent(
 
 
 def _model_of(agent: BaseAlgorithm, env: AnyEnv) -> FeatureModel | None:
-    try:
-        return feature_model_of(env)
-    except (EOFError, OSError):  # A sub-env's process has died, and the agent is still of value.
-        if isinstance(space := vector_of(agent.observation_space), AgentSpace):
-            return space.load_model()
-        return None
+    """Ask the env, or the agent's space if an error has left the subprocesses unable to answer."""
+    if not getattr(env.unwrapped, "waiting", False):
+        with suppress(EOFError, ConnectionError):
+            return feature_model_of(env)
+    space = vector_of(agent.observation_space)
+    return space.load_model() if isinstance(space, AgentSpace) else None
 
 
 def _unpickled(attributes: dict[str, Any], name: str) -> Any:

@@ -41,6 +41,8 @@ class Recorder:
             raise ValueError("This agent has no env. Load it with load_agent, or call set_env.")
         self.agent = agent
         seam = Seam(env)
+        if "step_wait" in vars(seam.source or env):
+            raise ValueError("This env is being recorded already. Close that Recorder first.")
         self.layout = seam.model.layout if seam.model else Layout(seam.spaces[0], pass_mask=True)
         self.explored: Episodes | None = seam.held("episodes")
         self.preloaded: list[list[Rollout]] = [[] for _ in range(env.num_envs)]
