@@ -13,7 +13,13 @@ from pfa_gym.dynamics.hidden import Hidden
 from pfa_gym.dynamics.history import History
 from pfa_gym.dynamics.identification import identify
 from pfa_gym.dynamics.noise import Innovations, noise_share, sensor_noise
-from pfa_gym.dynamics.predictions import hidden_rates, hidden_states, standardised_changes
+from pfa_gym.dynamics.predictions import (
+    hidden_rates,
+    hidden_states,
+    spoilt_by_jumps,
+    standardised_changes,
+    with_last_changes,
+)
 from pfa_gym.dynamics.table import sample, tabulate, window_length
 from pfa_gym.dynamics.wraps import find_jumps
 
@@ -28,6 +34,7 @@ def fit_dynamics(
     predictions: Sequence[int] | Literal["auto"] = "auto",
     add_rates: bool = True,
     symbolic: bool = False,
+    from_frames: bool = False,
     order: int | Literal["auto"] = "auto",
     lag: int = 1,
     use_actions: bool = True,
@@ -44,14 +51,17 @@ def fit_dynamics(
         Whether a filter appends hidden rates even if ``predictions`` is empty.
     symbolic : bool
         Whether the features stand for symbols, which have neither noise nor rates.
+    from_frames : bool
+        Whether they come from a camera. Its ``"auto"`` predictions are the last changes.
     predictions, order, lag, use_actions
         As in `FitSettings`.
     """
     n = rollouts[0].observations.shape[1]
-    if isinstance(predictions, str) and n <= NARROW:
+    auto = isinstance(predictions, str)
+    if auto and (n <= NARROW or from_frames):
         predictions = (1,)
     asked = () if isinstance(predictions, str) else predictions
-    add_rates = isinstance(predictions, str) or (filters and add_rates)
+    add_rates = auto or (filters and add_rates)
     if not asked and (symbolic or not (filters or add_rates)):
         return None, _summary()
 
@@ -61,7 +71,8 @@ def fit_dynamics(
     noise, features, hidden = np.zeros((n, n)), steps.now, Hidden.none(steps.now)
     if history.order > 1:
         noise, features = (noise, features) if symbolic else _denoised(history)
-        hidden = Hidden.of(history, features)
+        if noise.any() or not (auto and from_frames):
+            hidden = Hidden.of(history, features)
     columns = np.ones(n, bool) if asked else hidden_rates(history, features, hidden) & add_rates
     if not (columns.any() or (filters and noise.any())):
         return None, _summary()
@@ -71,13 +82,19 @@ def fit_dynamics(
     columns &= bool(asked) or fit.model.n_states > n
     if not (columns.any() or (filters and noise.any())):
         return None, _summary()
-    blocks = [standardised_changes(fit, history, ahead * lag, columns) for ahead in asked or (1,)]
-    if isinstance(predictions, str) and noise.any() and not columns.all():
+    model, n_hidden = fit.model, fit.model.n_states - n
+    extrapolates = auto and columns.all() and (from_frames or spoilt_by_jumps(fit, history))
+    if extrapolates:
+        model, readout, columns = with_last_changes(fit, history)
+        blocks = [readout]
+    else:
+        blocks = [standardised_changes(fit, history, each * lag, columns) for each in asked or (1,)]
+    if auto and noise.any() and (extrapolates or not columns.all()):
         # Noise drowns a faint rate's share of a change, and these few values hold all such rates.
-        blocks.append(hidden_states(fit))
+        blocks.append(hidden_states(model, n_hidden))
     sizes = np.sqrt(np.mean((fit.errors @ fit.model.noise_share) ** 2, axis=0))
     dynamics = Dynamics(
-        **vars(fit.model),
+        **vars(model),
         resting_action=resting,
         action_map=action_map,
         noise_scale=np.divide(1, sizes, out=np.zeros(n), where=sizes > 0),
@@ -88,9 +105,10 @@ def fit_dynamics(
         history.order if dynamics.n_states > n or noise.any() else 1,
         degree=dynamics.degree,
         filtered=np.flatnonzero(sizes * filters).tolist(),
-        hidden_states=dynamics.n_states - n,
+        hidden_states=n_hidden,
         predicted=np.flatnonzero(columns).tolist(),
         wraps=len(jumps),
+        extrapolates=bool(extrapolates),
     )
 
 
@@ -108,4 +126,4 @@ def _denoised(history: History) -> tuple[Array, Array]:
 
 def _summary(order: int = 0, **found: Any) -> dict[str, Any]:
     nothing = {"degree": 0, "filtered": [], "hidden_states": 0, "predicted": [], "wraps": 0}
-    return {"order": order, "dynamics": nothing | found}
+    return {"order": order, "dynamics": nothing | {"extrapolates": False} | found}

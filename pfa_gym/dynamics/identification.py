@@ -15,7 +15,7 @@ from pfa_gym.dynamics.recursion import filtered, fit_recursion
 from pfa_gym.dynamics.state_space import StateSpace, polynomial
 
 _MOST_TERMS, _MOST_FACTORS, _STEPS_PER_TERM = 220, 12, 15
-_LEAST_NONLINEAR_GAIN = 0.015
+_LEAST_GAIN = 0.015
 """About 5% of the squared error."""
 _PRODUCT_PENALTY = 1e-3
 
@@ -60,7 +60,10 @@ def identify(history: History, noise: Array, features: Array, hidden: Hidden) ->
     errors = errors_of(best) if larger else noise
     for shape in larger:
         gains = log_gains(new_errors := errors_of(shape), errors, history.negligible)
-        least = _LEAST_NONLINEAR_GAIN if shape.degree > best.degree else 0
+        # Noise hides what a state gains, so there any gain in size will do.
+        least = (
+            0 if noise.any() and shape.degree <= best.degree else _LEAST_GAIN * (shape.degree > 1)
+        )
         if gains.mean() > least and (not least or split.interval(gains)[0] > 0):
             best, errors = shape, new_errors
 

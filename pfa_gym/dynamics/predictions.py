@@ -1,5 +1,7 @@
 """Predicted changes, and which of them tell an agent what the features do not."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pfa_gym.analysis.linalg import Array, Mask
@@ -7,6 +9,7 @@ from pfa_gym.analysis.stages import SOFT_LIMIT
 from pfa_gym.dynamics.hidden import Hidden
 from pfa_gym.dynamics.history import History, ridge
 from pfa_gym.dynamics.identification import Filtered
+from pfa_gym.dynamics.state_space import StateSpace
 
 _HIDDEN, _MOSTLY_HIDDEN = 0.6, 0.14
 """Shares of a change that make one feature, or all of them, lack rates. History also mends a linear
@@ -14,6 +17,8 @@ model of a whole state: on MuJoCo's robots by up to 0.6 for one feature, and 0.1
 _LEAST_CHANGE = 1e-5
 """A change that is only rounding error, as a constant goal's is, must not be magnified."""
 _SAMPLE = 3000
+_SELDOM = 0.02
+"""A feature that changes in fewer of the steps, as a goal does, has no rate."""
 
 
 def hidden_rates(history: History, features: Array, hidden: Hidden) -> Mask:
@@ -35,10 +40,9 @@ def hidden_rates(history: History, features: Array, hidden: Hidden) -> Mask:
     return np.asarray(share > _HIDDEN)
 
 
-def hidden_states(fit: Filtered) -> Array:
-    """Return the readout of the hidden states themselves, which have about unit variance."""
-    model = fit.model
-    return np.eye(len(model.expectation), model.n_states - model.n_features, -1 - model.n_features)
+def hidden_states(model: StateSpace, count: int) -> Array:
+    """Return the readout of the first hidden states themselves, which have about unit variance."""
+    return np.eye(len(model.expectation), count, -1 - model.n_features)
 
 
 def standardised_changes(fit: Filtered, history: History, ahead: int, columns: Mask) -> Array:
@@ -59,3 +63,37 @@ def standardised_changes(fit: Filtered, history: History, ahead: int, columns: M
     readout[0] -= changes.mean(axis=0)
     spread = changes.std(axis=0)
     return np.asarray(readout * (spread > _LEAST_CHANGE) / np.maximum(spread, _LEAST_CHANGE))
+
+
+def spoilt_by_jumps(fit: Filtered, history: History) -> bool:
+    """Return whether the model misses a feature's usual step, which the step before foretells."""
+    rows, changes = history.steps.ages > 0, history.changes
+    if not rows.any():
+        return False
+    missed, size, bend = (
+        np.median(np.abs(each[rows]), axis=0)
+        for each in (fit.errors, changes, changes - history.shifted(changes, -1))
+    )
+    return bool(np.any((size > _LEAST_CHANGE) & (missed > np.maximum(size / 2, 2 * bend))))
+
+
+def with_last_changes(fit: Filtered, history: History) -> tuple[StateSpace, Array, Mask]:
+    """Return the model with the features' last change in its state, its readout, and the features.
+
+    From a value that jumps now and then, as a part does that leaves a camera's view, least squares
+    learns that it falls back to its mean, and not how fast it moves.
+    """
+    model, n, m = fit.model, fit.model.n_features, fit.model.n_states
+    sizes = np.abs(fit.states - history.steps.earlier(fit.states))[:, :n]
+    moves = sizes > _LEAST_CHANGE
+    columns = moves.mean(axis=0) > _SELDOM
+    usual = np.nanquantile(np.where(moves, sizes, np.nan)[:, columns], 0.8, axis=0)
+    changes = (model.update - np.eye(len(model.update), m, -1))[:, :n][:, columns] / usual
+    added = np.full(len(usual), 1 + m)
+    model = replace(
+        model,
+        start=np.pad(model.start, [(0, 0), (0, len(usual))]),
+        update=np.insert(np.hstack([model.update, changes]), added, 0, axis=0),
+        expectation=np.insert(model.expectation, added, 0, axis=0),
+    )
+    return model, np.eye(len(model.expectation), len(usual), -1 - m), columns

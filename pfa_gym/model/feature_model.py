@@ -141,9 +141,7 @@ class FeatureModel:
         seed = seed_from(seed)
         least = 1 if settings.n_features == "auto" else settings.n_features
         front = fit_images(rollouts, images_in(layout), settings.objective, least, seed)
-        # A frame shows no rates, however many features it gives.
-        ahead = (1,) if front.layers and settings.predictions == "auto" else settings.predictions
-        fit = fit_features(front.rollouts, replace(settings, predictions=ahead), seed)
+        fit = fit_features(front.rollouts, settings, seed, from_frames=bool(front.layers))
         given = layout.flatten.names
         notes = {"images": front.summary, "channel_names": given and list(given)}
         fit = Fit(front.layers + fit.stages, fit.dynamics, fit.summary | notes)

@@ -27,7 +27,9 @@ class Fit:
     summary: dict[str, Any]
 
 
-def fit_features(rollouts: Sequence[Rollout], settings: FitSettings, seed: int = 0) -> Fit:
+def fit_features(
+    rollouts: Sequence[Rollout], settings: FitSettings, seed: int = 0, from_frames: bool = False
+) -> Fit:
     """Fit features and their dynamics.
 
     BLAS runs on one thread, so that equal rollouts give equal bits whatever the thread count.
@@ -43,6 +45,7 @@ def fit_features(rollouts: Sequence[Rollout], settings: FitSettings, seed: int =
             predictions=settings.predictions,
             add_rates=settings.n_features == "auto",
             symbolic=_are_symbols(rollouts),
+            from_frames=from_frames,
             order=settings.order,
             lag=settings.lag,
             use_actions=settings.use_actions,

@@ -22,7 +22,7 @@ class FitSettings:
     predictions : sequence of int or "auto"
         For each number, append the change of the features that is predicted for that many lags
         ahead under the mean exploration action, standardised. ``"auto"`` is ``(1,)`` for up to
-        eight features and for images; more features get only what they lack of the state.
+        eight features; more get only what they lack of the state, and images their last change.
     order : int or "auto"
         How many past rows PFA reads (p), and how many the filter is first fitted on. At 1 there
         is no memory. ``"auto"`` gives the filter as many as the data can bear.

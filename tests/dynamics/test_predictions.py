@@ -94,3 +94,19 @@ def test_no_actions_or_a_thousand_choices_still_give_a_filter(n_actions):
 def test_bad_settings_are_named(keywords):
     with pytest.raises(ValueError, match=f"^{next(iter(keywords))} must"):
         FitSettings(**keywords)
+
+
+@pytest.mark.parametrize("from_frames", [False, True])
+def test_a_position_keeps_its_rate_although_it_jumps_now_and_then(from_frames):
+    rng = np.random.default_rng(0)
+    speeds, actions = simulate(0.995 * np.eye(1), np.full((1, 1), 0.05), 0.0)
+    jumps = rng.random(speeds.shape) < 0.03
+    positions = np.zeros_like(speeds)
+    for t in range(1, 101):
+        moved = positions[:, t - 1] + 0.03 * speeds[:, t]
+        positions[:, t] = np.where(jumps[:, t], rng.normal(size=moved.shape), moved)
+    readings = np.dstack([positions, 0 * speeds + speeds[:, :1]])
+    dynamics, _ = fit_dynamics(rollouts(readings, actions), from_frames=from_frames)
+    outputs, smooth = run(dynamics, readings, actions)[:, 1:], ~jumps[:, 1:, 0]
+    assert outputs.shape[2] == 3
+    assert correlation(outputs[..., 2][smooth], speeds[:, 1:, 0][smooth]) > 0.99
