@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
-from math import inf
 from typing import Any
 
 import numpy as np
@@ -51,7 +50,7 @@ class FeatureStream:
             self._options = space.start + np.arange(space.n)[:, None]
 
         self._watched = model.constants[0].astype(int)
-        self._unmoved = np.tile(model.constants[1], n).tobytes()
+        self._unmoved = np.tile(model.constants[1], n).astype(self._rows.dtype).tobytes()
 
     def restart(self, observations: Any, rows: Rows = _ALL) -> AnyArray:
         """Begin an episode in the given rows, by default in all, and return all outputs."""
@@ -106,7 +105,8 @@ class FeatureStream:
 
     def differs(self, observations: Any) -> AnyArray:
         """Return for each env whether an observation differs from the last that was given."""
-        return np.asarray((self._see(observations, self._n, float) != self._rows).any(axis=1))
+        rows = self._see(observations, self._n, self._rows.dtype)
+        return np.asarray((rows != self._rows).any(axis=1))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Copied one by one, the views of the state would come apart.
@@ -130,12 +130,11 @@ class FeatureStream:
     def _load(self, observations: Any, when: str) -> None:
         self._broken = True  # Until `_emit` is through. After an error the history starts afresh.
         _write(self._see, observations, self._rows)
-        if not np.vdot(self._rows, self._rows) < inf:
+        if not self._projection.write(self._runner.readings):
             self._see.require_finite(self._rows, f"{when} {self._steps}{self._place}")
+            raise ValueError(f"The observation at step {self._steps} is too large to project.")
         if self._unmoved and self._rows.take(self._watched, 1).tobytes() != self._unmoved:
             self._report_moved()
-        if not self._projection.write(self._runner.readings):
-            raise ValueError(f"The observation at step {self._steps} is too large to project.")
         if len(self._passed):
             self._passed[...] = self._rows.T[self._model.layout.passed]
 

@@ -66,6 +66,7 @@ def recording(action_space: gym.Space[Any]) -> tuple[Any, FeatureModel]:
     push = actions.reshape(len(actions), -1)
     push = (push - push.mean(axis=0)) @ rng.normal(size=(push.shape[1], FEATURES))
     state = lfilter([0, 1], [1, -1.6, 0.7], push + rng.normal(size=push.shape), axis=0)
+    state += 0.3 * state.std(axis=0) * rng.normal(size=state.shape)  # so that the filter is on
     noise = rng.normal(size=(len(state), INPUTS))
     rows = (state @ rng.normal(size=(FEATURES, INPUTS)) + noise).astype(np.float32)
     episodes = Episodes.from_arrays(

@@ -60,3 +60,19 @@ def test_far_beyond_the_explored_range_outputs_stay_bounded_and_in_order():
     leading = np.abs(outputs[0]) > 10
     assert leading.reshape(2, 2).any(axis=1).all()
     assert (np.diff(np.abs(outputs[:, leading]), axis=0) >= 0).all()
+
+
+@pytest.mark.parametrize("offset", [0.0, 1e4])
+def test_a_large_batch_gives_what_single_envs_do(offset):
+    states, actions = simulate()
+    model = FeatureModel.fit(recorded(noisy(states) + offset, actions))
+    states, actions = simulate(episodes=10_000, steps=3)
+    readings, actions = np.float32(noisy(states) + offset), np.float32(actions)
+    readings[1, 2, 0] = 3e38
+    stream = FeatureStream(model, len(readings))
+    outputs = [stream.restart(readings[:, 0])]
+    for step in range(3):
+        stream.act(actions[:, step])
+        outputs.append(stream.observe(readings[:, step + 1]))
+    expected = model.outputs(recorded(readings[:5], actions[:5]))
+    assert_allclose(np.stack(outputs, axis=1)[:5], expected, atol=2e-5)
