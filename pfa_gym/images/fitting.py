@@ -112,9 +112,11 @@ def _with_parts(layer: PartLayer, frames: Array, actions: Array) -> PartLayer:
     bins = in_chunks(lambda rows: layer.bins(layer.planes(rows)), frames)
     coded = with_codes(layer, bins)
     codes, terms = coded.codes.take(bins), monomials(*layer.background.shape[1:])
-    weights = find_parts(Sums.of(codes, int(coded.codes.max()) + 1, terms), actions)
-    usual = terms @ np.asarray(sum(weights[frame] for frame in codes), float) / len(codes)
-    return replace(coded, weights=weights, prior=FAINT * usual)
+    sums = Sums.of(codes, int(coded.codes.max()) + 1, terms)
+    weights = find_parts(sums, actions)
+    parts = sums @ weights
+    mass, x, y = (each.mean(axis=0, dtype=float) for each in (parts.mass, parts.x, parts.y))
+    return replace(coded, weights=weights, prior=np.array([FAINT * mass, x / mass, y / mass]))
 
 
 def _sample(layer: PartLayer, frames: Array) -> tuple[Array, Array]:

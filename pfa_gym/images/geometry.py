@@ -132,10 +132,11 @@ def blocks(grid: Columns, side: int) -> Columns:
 
 
 def monomials(height: int, width: int) -> Floats:
-    """Return 1, x, y, x², xy and y² of each pixel, with the longer side running from -32 to 32."""
+    """Return 1, x, y, x², xy, y², xr² and yr² of each pixel. The longer side spans -32 to 32."""
     y, x = np.indices((height, width)).reshape(2, -1) - np.array([[height - 1], [width - 1]]) / 2
     x, y = (each * _UNITS / max(height, width) for each in (x, y))
-    return np.array([x**0, x, y, x * x, x * y, y * y], np.float32)
+    rr = x * x + y * y
+    return np.array([x**0, x, y, x * x, x * y, y * y, x * rr, y * rr], np.float32)
 
 
 def _first_spatial_axis(shape: tuple[int, ...]) -> int:

@@ -12,8 +12,9 @@ from pfa_gym.images.geometry import Columns, Floats, ImageStage, monomials
 THICKNESS_LEVELS = 5
 WINDOW = 5
 """A pixel's thickness is the share of foreground in the square of this side around it."""
-MOMENTS = "x", "y", "stretch", "tilt", "spread", "size"
-"""What is measured of each part."""
+TINY = 1e-9
+MOMENTS = "x", "y", "stretch", "tilt", "spread", "size", "skew x", "skew y"
+"""What is measured of each part. Stretch and tilt give its axis, and skew tells front from back."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,9 @@ class PartLayer(ImageStage):
     codes : ndarray of int, of shape (thickness levels, bins, …)
         Each bin's row of ``weights``. The bins have an axis for each of the first three planes.
     weights : ndarray of shape (codes, parts)
-    prior : ndarray of shape (6, parts)
-        Added to a part's sums of `monomials`, so that one that is hidden rests at its mean.
+    prior : ndarray of shape (3, parts)
+        A faint mass, and x and y at rest. As a part's mass falls below that, its moments fade to
+        zero. Its centre is measured from the place at rest.
     down, across : ndarray of shape (cells, height) and (width, cells)
         Pool the planes into the layout.
     mean, matrix : ndarray of shape (expanded,) and (expanded, outputs)
@@ -97,12 +99,16 @@ class PartLayer(ImageStage):
 
     def moments(self, maps: Floats) -> Array:
         """Return the maps' `MOMENTS`. All are lengths, in the units of `monomials`."""
-        sums = (self._monomials @ maps.astype(float) + self.prior).swapaxes(0, 1)
-        x, y, xx, xy, yy = sums[1:] / sums[0]
+        mass, *sums = (self._monomials @ maps.astype(float)).swapaxes(0, 1)
+        x, y, xx, xy, yy, xrr, yrr = (each / (mass + TINY) for each in sums)
+        rr = xx + yy
         xx, xy, yy = xx - x * x, xy - x * y, yy - y * y
-        spread = np.sqrt(xx + yy + 1)
-        moments = x, y, (xx - yy) / spread, 2 * xy / spread, spread, np.sqrt(sums[0])
-        return np.stack(moments, axis=2).reshape(len(maps), -1)
+        skews = xrr - x * rr - 2 * (x * xx + y * xy), yrr - y * rr - 2 * (x * xy + y * yy)
+        faint, *rest = self.prior
+        seen, spread = mass / (mass + faint), np.sqrt(xx + yy + 1)
+        moments = [x - rest[0], y - rest[1], (xx - yy) / spread, 2 * xy / spread, spread]
+        moments += [np.sqrt(mass), *(skew / spread**2 for skew in skews)]
+        return (np.stack(moments, axis=2) * seen[..., None]).reshape(len(maps), -1)
 
     def layout(self, planes: Floats) -> Array:
         """Return the planes' cells, flat."""

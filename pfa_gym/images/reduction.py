@@ -21,8 +21,7 @@ _UNLINKED = 8
 """The layout's directions that are tried if the parts tell as much of actions and outcomes."""
 _NEW_LAYOUT, _NEW_SHAPE = 0.2, 0.05
 """The share of a column's variance that must be new. A little of a shape can be an elbow's side."""
-_SHAPE_NOISE = 0.1
-"""A part's shape varies by this much as it crosses the grid of pixels."""
+_MOST_JITTER = 0.1
 
 
 def choose_columns(
@@ -66,7 +65,8 @@ def _kept(candidates: Candidates, scales: Array, n_parts: int, n_linked: int) ->
     centres = [column for own in parts for column in own[:2]]
     shapes: list[int] = []
     for own in parts:
-        least = _NEW_SHAPE + _SHAPE_NOISE / scales[own[2:]] ** 2
+        changes = (candidates.steps.after - candidates.steps.now)[:, own] * scales[own]
+        least = _NEW_SHAPE + _jitter(changes) / scales[own[2:]] ** 2
         own[2:] = candidates.novel(own[2:], centres + shapes, [own[:2]], least)
         shapes += own[2:]
     first = n_parts * len(MOMENTS)
@@ -75,6 +75,16 @@ def _kept(candidates: Candidates, scales: Array, n_parts: int, n_linked: int) ->
     if parts and not linked:
         layout = [column for column in layout if column < first + n_linked + _UNLINKED]
     return centres + linked + shapes + layout[len(linked) :]
+
+
+def _jitter(changes: Array) -> Array:
+    """Return the variance that the grid of pixels may give a part's shape, from its moments' steps.
+
+    That lasts while the part rests, and so looks predictable. It shows when the part moves on.
+    """
+    moved = changes[np.hypot(*changes[:, :2].T) > 2, 2:]
+    variances = (np.sum(moved**2, axis=0) / 2 + _MOST_JITTER) / (len(moved) + 1)
+    return np.asarray(np.minimum(variances, _MOST_JITTER))
 
 
 def _components(expanded: Array, n_moments: int, most: int) -> Linear:

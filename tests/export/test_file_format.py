@@ -1,6 +1,7 @@
 """A reader written from docs/file-format.md alone gives the model's outputs."""
 
 import json
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -51,11 +52,16 @@ def part_layer(f, *, columns, exposure, codes, **s):
     weights = s["weights"][codes[tuple(np.int64([t, *b]))]]
     size = np.array(t.shape)[:, None, None]
     y, x = (np.indices(t.shape) - (size - 1) / 2) * 64 / size.max()
-    m, *sums = np.tensordot([x**0, x, y, x * x, x * y, y * y], weights) + s["prior"]
-    x, y, xx, xy, yy = sums / m
-    vx, cov, vy = xx - x * x, xy - x * y, yy - y * y
-    spread = np.sqrt(vx + vy + 1)
-    parts = np.transpose([x, y, (vx - vy) / spread, 2 * cov / spread, spread, np.sqrt(m)])
+    parts = []
+    for w, (m0, x0, y0) in zip(np.float64(weights).transpose(2, 0, 1), s["prior"].T, strict=True):
+        m = w.sum()
+        mean = partial(np.tensordot, w / (m + 1e-9))
+        u, v = x - mean(x), y - mean(y)
+        r = u * u + v * v
+        spread = np.sqrt(mean(r) + 1)
+        axis, skews = [mean(u * u - v * v), 2 * mean(u * v)], [mean(u * r), mean(v * r)]
+        own = [mean(x) - x0, mean(y) - y0, *axis / spread, spread, np.sqrt(m), *skews / spread**2]
+        parts.append(np.multiply(own, m / (m + m0)))
     return (np.append(parts, s["down"] @ P @ s["across"]) - s["mean"]) @ s["matrix"]
 
 

@@ -71,7 +71,7 @@ def test_a_part_layer_equals_weighted_statistics_of_its_pixels(n_parts):
     codes, weights = rng.integers(9, size=(5, 4, 4, 4)), rng.random((9, n_parts), "f") ** 4
     background = np.full((3, 16, 32), 2, "f")
     down, across = rng.random((2, 16), "f"), rng.random((32, 3), "f")
-    width = 6 * n_parts + 18
+    width = 8 * n_parts + 18
     layer = PartLayer(
         start=1,
         size=32 * 64 * 3,
@@ -83,7 +83,7 @@ def test_a_part_layer_equals_weighted_statistics_of_its_pixels(n_parts):
         threshold=1.5,
         codes=codes,
         weights=weights,
-        prior=np.zeros((6, n_parts)),
+        prior=np.tile([[20.0], [3.0], [-2.0]], n_parts),
         down=down,
         across=across,
         mean=np.ones(width),
@@ -101,8 +101,11 @@ def test_a_part_layer_equals_weighted_statistics_of_its_pixels(n_parts):
         for masses in weights[codes[thickness, *small.clip(0, 3).astype(int)].ravel()].T:
             (xx, xy), (_, yy) = np.cov(x, y, aweights=masses, bias=True)
             spread = np.sqrt(xx + yy + 1)
-            expected += [*np.average([x, y], 1, masses), (xx - yy) / spread, 2 * xy / spread]
-            expected += [spread, np.sqrt(masses.sum())]
+            centre = np.average([x, y], 1, masses)
+            offsets = [x, y] - centre[:, None]
+            skew = np.average(offsets * np.sum(offsets**2, axis=0), 1, masses) / spread**2
+            shape = (xx - yy) / spread, 2 * xy / spread, spread, np.sqrt(masses.sum()), *skew
+            expected += [*np.r_[centre - [3, -2], shape] * masses.sum() / (masses.sum() + 20)]
         expected += [*np.einsum("ay,pyx,xb->pab", down, small, across).ravel()]
         expected = [row[0], *2 * (np.array(expected) - 1), row[-1]]
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-3)

@@ -5,7 +5,7 @@ import numpy as np
 from pfa_gym.analysis.expansions.bases import Monomials
 from pfa_gym.images import PartLayer, PatchLayer
 from pfa_gym.images.geometry import monomials
-from pfa_gym.images.part_layer import THICKNESS_LEVELS, WINDOW
+from pfa_gym.images.part_layer import THICKNESS_LEVELS, TINY, WINDOW
 from pfa_gym.model.export.graph import Value, joined
 from pfa_gym.model.export.stages import translate
 
@@ -56,10 +56,14 @@ def _maps(layer: PartLayer, planes: Value) -> Value:
 
 
 def _moments(layer: PartLayer, maps: Value) -> Value:
-    sums = monomials(*layer.background.shape[1:]) @ maps.astype(np.float64) + layer.prior
+    sums = monomials(*layer.background.shape[1:]) @ maps.astype(np.float64)
     mass = sums.take([0])
-    x, y, xx, xy, yy = (sums.take([row]) / mass for row in range(1, 6))
+    x, y, xx, xy, yy, xrr, yrr = (sums.take([row]) / (mass + TINY) for row in range(1, 8))
+    rr = xx + yy
     xx, xy, yy = xx - x * x, xy - x * y, yy - y * y
-    spread = (xx + yy + 1).apply("Sqrt")
-    moments = x, y, (xx - yy) / spread, 2 * xy / spread, spread, mass.apply("Sqrt")
-    return joined(moments).apply("Transpose", perm=[0, 2, 1]).reshape(-1)
+    skews = xrr - x * rr - 2 * (x * xx + y * xy), yrr - y * rr - 2 * (x * xy + y * yy)
+    faint, *rest = layer.prior
+    seen, spread = mass / (mass + faint), (xx + yy + 1).apply("Sqrt")
+    moments = [x - rest[0], y - rest[1], (xx - yy) / spread, 2 * xy / spread, spread]
+    moments += [mass.apply("Sqrt"), *(skew / (spread * spread) for skew in skews)]
+    return (joined(moments) * seen).apply("Transpose", perm=[0, 2, 1]).reshape(-1)
