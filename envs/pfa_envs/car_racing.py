@@ -1,5 +1,6 @@
 """Gymnasium's CarRacing at a quarter of the cost."""
 
+from contextlib import nullcontext
 from typing import Any, SupportsFloat
 from unittest.mock import patch
 
@@ -39,12 +40,12 @@ class QuickCarRacing(gym.Wrapper[Any, Any, Any, Any]):
         """Drive for four frames, and sum their rewards."""
         race: Any = self.unwrapped
         total = 0.0
-        with patch.object(race, "_render", lambda mode: race.state):
-            for _ in range(self.repeat):
-                _, reward, terminated, truncated, info = self.env.step(action)
-                total += float(reward)
-                if terminated or truncated:
-                    break
+        for left in reversed(range(self.repeat)):
+            with patch.object(race, "_render", lambda _: None) if left else nullcontext():
+                frame, reward, terminated, truncated, info = self.env.step(action)
+            total += float(reward)
+            if left and (terminated or truncated):
+                frame = race._render("state_pixels")
+                break
         self._idle = 0 if total > 0 else self._idle + 1
-        truncated = truncated or self._idle >= self._patience
-        return race._render("state_pixels"), total, terminated, truncated, info
+        return frame, total, terminated, truncated or self._idle >= self._patience, info

@@ -21,7 +21,8 @@ _UNLINKED = 8
 """The layout's directions that are tried if the parts tell as much of actions and outcomes."""
 _NEW_LAYOUT, _NEW_SHAPE = 0.2, 0.05
 """The share of a column's variance that must be new. A little of a shape can be an elbow's side."""
-_MOST_JITTER = 0.1
+_JITTER = 0.003, 0.1
+"""Bounds on the variance that the grid of pixels gives a shape."""
 
 
 def choose_columns(
@@ -83,8 +84,9 @@ def _jitter(changes: Array) -> Array:
     That lasts while the part rests, and so looks predictable. It shows when the part moves on.
     """
     moved = changes[np.hypot(*changes[:, :2].T) > 2, 2:]
-    variances = (np.sum(moved**2, axis=0) / 2 + _MOST_JITTER) / (len(moved) + 1)
-    return np.asarray(np.minimum(variances, _MOST_JITTER))
+    squares = np.vstack([moved**2, np.full(moved.shape[1], _JITTER[1])])
+    # For normal noise this is its variance. The larger steps may be real turns.
+    return np.asarray(np.clip(5 * np.quantile(squares, 0.25, axis=0), *_JITTER))
 
 
 def _components(expanded: Array, n_moments: int, most: int) -> Linear:

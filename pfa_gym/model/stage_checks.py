@@ -29,7 +29,7 @@ _AXES = {
         "scale": "c11",
         "background": "chw",
         "weights": "kp",
-        "prior": "6p",
+        "prior": "3p",
         "down": "ih",
         "across": "wj",
         "mean": "e",
@@ -44,7 +44,7 @@ def check_stages(stages: Iterable[Stage], width: int) -> None:
     """Raise a ValueError unless the stages can take rows of this width, one after another."""
     for stage in stages:
         values = {field.name: getattr(stage, field.name) for field in fields(stage)}
-        lengths = {"d": width, "1": 1, "6": 6}
+        lengths = {"d": width, "1": 1, "3": 3}
         for name, axes in _AXES.get(stage.kind or "", {}).items():
             shape = np.shape(values[name])
             if shape != tuple(map(lengths.setdefault, axes, shape)) or len(shape) != len(axes):

@@ -104,3 +104,26 @@ def test_a_dim_gauge_that_actions_move_is_kept_beside_a_slow_and_bright_scene():
     columns = rows_of(fit_images(rollouts, [IMAGE], Objective()).rollouts)
     speeds = np.concatenate(speeds)
     assert LinearRegression().fit(columns, speeds).score(columns, speeds) > 0.9
+
+
+def test_an_arrow_shows_its_front_from_its_back():
+    rng = np.random.default_rng(0)
+    arrow = np.abs(np.arange(7) - 3)[:, None] * 2 < np.arange(7, 0, -1)
+    rollouts, headings = [], []
+    for _ in range(20):
+        turns, place = rng.choice([0, 0, 0, 1, -1], LENGTH + 1), rng.integers(8, size=2)
+        frames = np.zeros((LENGTH + 1, *IMAGE.shape), np.uint8)
+        for frame, turn, heading in zip(frames, turns, turns.cumsum() + place[0], strict=True):
+            headings.append(np.round([np.cos(heading * np.pi / 2), -np.sin(heading * np.pi / 2)]))
+            place = np.clip(place + (turn == 0) * headings[-1].astype(int), 0, 8)
+            x, y = 4 * place
+            frame[y : y + 7, x : x + 7][np.rot90(arrow, heading)] = RED
+        rows = frames.reshape(LENGTH + 1, -1)
+        rollouts.append(Rollout(rows, turns[1:, None] * 1.0, np.zeros(LENGTH), False))
+    columns = rows_of(fit_images(rollouts, [IMAGE], Objective()).rollouts)
+    assert LinearRegression().fit(columns, headings).score(columns, headings) > 0.95
+
+
+def test_episodes_that_are_shorter_than_the_lag_are_refused(plain):
+    with pytest.raises(ValueError, match="too short to fit an image with lag=50"):
+        fit_images(plain[0], [IMAGE], Objective(lag=50))
