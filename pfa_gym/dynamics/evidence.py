@@ -24,7 +24,7 @@ def memory_helps(history: History, noise: Array) -> bool:
         held_out_errors(np.hstack(columns)[rows], history.changes[rows][:, noisy], split)
         for columns in (present, present + past)
     )
-    return bool(split.interval(log_gains(with_past, without, history.negligible[noisy]))[0] > 0)
+    return bool(split.interval(log_gains(with_past, without, history.changes[:, noisy]))[0] > 0)
 
 
 def rewards_follow(history: History, noise: Array) -> bool:

@@ -107,13 +107,17 @@ def held_out_errors(
     return errors
 
 
-def log_gains(errors: Array, others: Array, negligible: Array) -> Array:
-    """Compare each row's errors, on a scale on which no feature and no glitch outweighs the rest.
+def log_gains(errors: Array, others: Array, changes: Array) -> Array:
+    """Compare each row's errors in predicting some changes, so that no glitch outweighs the rest.
 
-    A mean of 0.01 stands for about 3% of the squared error.
+    Each of the errors' main axes counts alike, so that white channels mixed into all features
+    hide no gain. A mean of 0.01 stands for about 3% of the squared error.
     """
-    new, old = errors**2, others**2
-    scale = np.minimum(new.mean(axis=0), old.mean(axis=0)) + negligible
+    axes = np.linalg.eigh(errors.T @ errors + others.T @ others)[1]
+    new, old, steps = ((each @ axes) ** 2 for each in (errors, others, changes))
+    scale = (
+        np.minimum(new.mean(axis=0), old.mean(axis=0)) + _NEGLIGIBLE * steps.mean(axis=0) + 1e-12
+    )
     return np.asarray(np.log((old + scale) / (new + scale)).mean(axis=1))
 
 

@@ -59,7 +59,7 @@ def identify(history: History, noise: Array, features: Array, hidden: Hidden) ->
     best, *larger = _shapes(list(filters), steps.actions.shape[1], len(steps))
     errors = errors_of(best) if larger else noise
     for shape in larger:
-        gains = log_gains(new_errors := errors_of(shape), errors, history.negligible)
+        gains = log_gains(new_errors := errors_of(shape), errors, history.changes)
         # Noise hides what a state gains, so there any gain in size will do.
         least = (
             0 if noise.any() and shape.degree <= best.degree else _LEAST_GAIN * (shape.degree > 1)
