@@ -69,7 +69,9 @@ def pairwise_products(columns: Array, *before: Array) -> Array:
     """
     by_column, n = np.ascontiguousarray(columns.T), columns.shape[1]
     start = sum(part.shape[1] for part in before)
-    products = np.empty((start + n * (n + 1) // 2, len(columns)))
+    products = np.empty(
+        (start + n * (n + 1) // 2, len(columns)), np.result_type(np.float32, columns)
+    )
     if before:
         products[:start] = np.hstack(before).T
     for i in range(n):

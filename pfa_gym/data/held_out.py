@@ -42,7 +42,7 @@ class Split:
         pieces = starts + (np.arange(total) - starts) // longest * longest
         return cls(np.unique(pieces * N_STRETCHES // total, return_inverse=True)[1])
 
-    def __getitem__(self, rows: Mask) -> Self:
+    def __getitem__(self, rows: Mask | NDArray[np.intp]) -> Self:
         return type(self)(self.stretches[rows])
 
     @cached_property
@@ -61,12 +61,19 @@ class Split:
         This is a t-test over the stretches. Each bound is wrong in `ERROR_RATE` of cases, and
         with ``n_tests`` any of so many is. A gain is real if its lower bound is above zero.
         """
+        mean, variance, n = self._mean(values)
+        margin = -stdtrit(n - 1, ERROR_RATE / n_tests) * np.sqrt(variance) if n > 1 else np.inf
+        return mean - margin, mean + margin
+
+    def n_independent(self, values: Array) -> float:
+        """Return how many independent samples would fix the mean as well as these values do."""
+        return float(values.var() / max(self._mean(values)[1], 1e-300))
+
+    def _mean(self, values: Array) -> tuple[Array, Array, int]:
+        """Return the mean, its variance by the scatter of the stretches, and their number."""
         starts = np.flatnonzero(np.diff(self.stretches, prepend=-1))
         counts = np.diff(starts, append=len(values))
         sums = np.add.reduceat(values, starts, dtype=np.float64)
         mean, n = sums.sum(axis=0) / len(values), len(starts)
-        if n < 2:
-            return mean - np.inf, mean + np.inf
-        scatter = np.sum((sums - np.multiply.outer(counts, mean)) ** 2, axis=0) * n / (n - 1)
-        margin = -stdtrit(n - 1, ERROR_RATE / n_tests) * np.sqrt(scatter) / len(values)
-        return mean - margin, mean + margin
+        scatter = np.sum((sums - np.multiply.outer(counts, mean)) ** 2, axis=0)
+        return mean, scatter * n / max(n - 1, 1) / len(values) ** 2, n

@@ -9,8 +9,7 @@ import numpy as np
 
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.moments.lagged import LaggedMoments
-
-_LEAST_PIECES = 24
+from pfa_gym.data.held_out import Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +50,17 @@ def mapped(rollouts: Sequence[Rollout], stage: Callable[[Array], Array]) -> list
 
 
 def hold_out(rollouts: Sequence[Rollout]) -> tuple[list[Rollout], list[Rollout]]:
-    """Set every fourth episode aside; if there are few, cut them into long pieces first."""
-    longest = max(sum(map(len, rollouts)) // _LEAST_PIECES, 1)
-    pieces = []
+    """Return the runs of steps that `Split` leaves to fit on, and those that it holds out."""
+    held_out = Split.of([len(rollout) for rollout in rollouts]).held_out
+    changes = np.flatnonzero(np.diff(held_out)) + 1
+    parts: tuple[list[Rollout], list[Rollout]] = [], []
+    first = 0
     for rollout in rollouts:
-        ends = np.linspace(0, len(rollout), -(-len(rollout) // longest) + 1).astype(int)
-        pieces += [rollout.piece(start, stop) for start, stop in pairwise(ends)]
-    return [piece for i, piece in enumerate(pieces) if i % 4 != 3], pieces[3::4]
+        cuts = changes[(changes > first) & (changes < first + len(rollout))] - first
+        for start, stop in pairwise([0, *cuts, len(rollout)]):
+            parts[int(held_out[first + start])].append(rollout.piece(start, stop))
+        first += len(rollout)
+    return parts
 
 
 def moments_of(

@@ -1,21 +1,20 @@
-"""The method's directions, and which of them hold up on held-out episodes."""
+"""The method's directions, and how many of them are predictable on held-out steps."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pfa_gym.analysis.autoregression import Autoregression
-from pfa_gym.analysis.linalg import Array, Mask
-from pfa_gym.analysis.moments.lagged import LaggedMoments
+from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.moments.lagged import LaggedMoments, actions_per_lag
+from pfa_gym.analysis.objective import Objective
 from pfa_gym.analysis.stages import Linear
-from pfa_gym.model.settings import FitSettings
+from pfa_gym.data.held_out import Split
+from pfa_gym.data.rollouts import Rollout, hold_out, moments_of
 
-_LEAST_CORRELATION = 0.1
-_STANDARD_ERRORS = 4.0
-_LEAST_VARIANCE = 0.05
-"""A direction with less than this share of its variance in the held-out part is not judged."""
-_MOSTLY = 0.7
-_LEAST_WINDOWS = 10
+_STEPS_PER_INPUT = 20
+"""With fewer, a second row of history would have under ten steps for each of its weights."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,58 +29,61 @@ class Candidates:
     scores : ndarray
         For PFA the squared held-out correlation of each direction with its prediction; for SFA,
         with its own previous value.
-    predictable : ndarray of bool
-        False where held-out episodes show a direction to be noise.
+    n_predictable : int
+        Those that follow are noise.
     """
 
     directions: Linear
     covariance: Array
     scores: Array
-    predictable: Mask
+    n_predictable: int
 
 
-def find_candidates(train: LaggedMoments, test: LaggedMoments, settings: FitSettings) -> Candidates:
-    """Fit on all the data, and mark what a fit on ``train`` alone showed to be noise on ``test``.
-
-    A direction counts as noise only if it lies mostly among the trial directions that failed. So
-    one that moved in just one of the two parts, such as a rarely raised flag, is kept.
-    """
-    reach = 1 if settings.method == "sfa" else settings.objective.order_for(train)
-    if min(train.count(reach), test.count(reach)) < _LEAST_WINDOWS:
+def find_candidates(rollouts: Sequence[Rollout], objective: Objective) -> Candidates:
+    """Solve on all steps, and count how far a solve without the held-out ones holds up on them."""
+    parts = hold_out(rollouts)
+    if (
+        objective.order == "auto"
+        and sum(map(len, rollouts)) < _STEPS_PER_INPUT * rollouts[0].observations.shape[1]
+    ):
+        objective = replace(objective, order=1)
+    seen, unseen = (
+        moments_of(part, objective.depth, objective.lag, objective.use_actions) for part in parts
+    )
+    order = objective.order_for(seen)
+    if min(seen.count(order), unseen.count(order)) < 10:
         raise ValueError(
-            f"Too few episodes are longer than order × lag = {reach * settings.lag} steps. Lower "
+            f"Too few episodes are longer than order × lag = {order * objective.lag} steps. Lower "
             "order or lag, or explore with a policy that makes episodes last."
         )
-    whole = train + test
-    _, directions = settings.objective.solve(whole)
-    errors, trial = settings.objective.solve(train)
-    known, unseen = (part.project(trial.matrix, trial.mean) for part in (train, test))
-    correlations, variances = _held_out(known, unseen, settings)
-    chance = _STANDARD_ERRORS / np.sqrt(test.count(1))
-    passed = correlations > max(_LEAST_CORRELATION, chance)
-    failed = ~passed & ((variances > _LEAST_VARIANCE) | (errors > 0.5))
+    whole = seen + unseen
+    directions, trial = objective.solve(whole)[1], objective.solve(seen)[1]
+    actual, predicted, lengths = _predictions(seen.up_to(order), trial, parts[1], objective)
+    # Signs weigh every step alike, which serves slow and heavy-tailed directions best.
+    lower, _ = Split.of(lengths).interval(np.sign(actual * predicted), n_tests=actual.shape[1])
+    n_noise = int(np.argmax(lower[::-1] > 0)) if (lower > 0).any() else len(lower)
 
-    overlap = directions.matrix.T @ whole.covariance @ trial.matrix
-    in_noise = np.sum(np.linalg.qr(overlap[:, failed])[0] ** 2, axis=1)
-    shares = overlap**2 / np.maximum(np.sum(overlap**2, axis=1, keepdims=True), 1e-12)
-    scores = shares @ np.clip(correlations, 0, 1) ** 2
-    return Candidates(directions, whole.covariance, scores, in_noise < _MOSTLY)
+    sizes = np.maximum(np.sum(actual**2, axis=0) * np.sum(predicted**2, axis=0), 1e-12)
+    scores = np.maximum(np.sum(actual * predicted, axis=0), 0) ** 2 / sizes
+    shares = (directions.matrix.T @ whole.covariance @ trial.matrix) ** 2
+    scores = shares @ scores / np.maximum(shares.sum(axis=1), 1e-12)
+    return Candidates(directions, whole.covariance, scores, max(len(scores) - n_noise, 0))
 
 
-def _held_out(
-    train: LaggedMoments, test: LaggedMoments, settings: FitSettings
-) -> tuple[Array, Array]:
-    """Return each direction's correlation with its prediction on ``test``, and its variance."""
-    n, width = train.n_signals, len(train.origin)
-    if settings.method == "sfa":
-        weights = np.eye(width, n)[None]
-    else:
-        weights = Autoregression.fit(train, settings.objective.order_for(train)).weights
-    past = [(lag + 1, slice(0, width)) for lag in range(len(weights))]
-    window = test.window([(0, test.signal), *past, test.constant], len(weights))
-    covariance = window[:-1, :-1] - np.outer(window[-1, :-1], window[-1, :-1])
-    flat = weights.reshape(-1, n)
-    actual = np.diag(covariance)[:n]
-    predicted = np.sum(flat * (covariance[n:, n:] @ flat), axis=0)
-    shared = np.sum(flat * covariance[n:, :n], axis=0)
-    return shared / np.sqrt(np.maximum(actual * predicted, 1e-12)), actual
+def _predictions(
+    seen: LaggedMoments, trial: Linear, unseen: Sequence[Rollout], objective: Objective
+) -> tuple[Array, Array, list[int]]:
+    """Return the directions' unseen values, their predictions, and each episode's rows of both."""
+    order, lag = seen.depth, objective.lag
+    signal = trial(np.concatenate([each.observations for each in unseen]))
+    ages = np.concatenate([np.arange(len(each) + 1) for each in unseen])
+    rows = np.flatnonzero(ages >= order * lag)
+    lengths = [max(len(each) + 1 - order * lag, 0) for each in unseen]
+    if objective.method == "sfa":
+        return signal[rows], signal[rows - lag], lengths
+    actions = np.concatenate(
+        [part for each in unseen for part in (each.actions, each.actions[-1:])]
+    )
+    series = np.hstack([signal, actions_per_lag(actions, lag)[:, : seen.n_actions]])
+    model = Autoregression.fit(seen.project(trial.matrix, trial.mean), order)
+    return signal[rows], model(series[rows[:, None] - lag * np.arange(1, order + 1)]), lengths

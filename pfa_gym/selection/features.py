@@ -1,18 +1,40 @@
 """From rollouts to the stages that give an agent its features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pfa_gym.analysis.expansions.families import resolve_expansion
 from pfa_gym.analysis.expansions.fitting import fit_expansion, widest_expansion
+from pfa_gym.analysis.objective import Objective
 from pfa_gym.analysis.stages import Linear, Stage, apply_in_chunks
 from pfa_gym.data.rollouts import Rollout, mapped
-from pfa_gym.model.settings import FitSettings
-from pfa_gym.selection.basis import input_basis, policy_basis, white_basis
+from pfa_gym.selection.basis import holding_channels, policy_basis, standardising
+from pfa_gym.selection.glitches import find_glitches
+from pfa_gym.selection.limits import thinned, with_few_actions
 from pfa_gym.selection.nonlinear import added_features
-from pfa_gym.selection.selection import Selection, select
+from pfa_gym.selection.selection import Selection
+from pfa_gym.selection.thresholds import is_most
+from pfa_gym.selection.unproven import idle_channels
+
+
+class Settings(Protocol):
+    """What the selection reads of `FitSettings`."""
+
+    @property
+    def objective(self) -> Objective: ...
+    @property
+    def n_features(self) -> int | Literal["auto"]: ...
+    @property
+    def expansion(self) -> Any: ...
+    @property
+    def relevance(self) -> bool: ...
+    @property
+    def basis(self) -> str: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,45 +46,75 @@ class Features:
     summary: dict[str, Any]
 
 
-def select_features(rollouts: list[Rollout], settings: FitSettings, seed: int) -> Features:
-    """Choose the directions, and give them a basis."""
-    width = rollouts[0].observations.shape[1]
-    expanding = _expanding(rollouts, settings)
-    expanded = _through(expanding, rollouts)
-    selection = select(expanded, settings)
-    n_directions = _width(selection, settings)
-    basis = policy_basis if settings.basis == "policy" else white_basis
-    open_ended = settings.n_features == "auto" and settings.basis == "policy"
-    if open_ended and not expanding and n_directions == len(selection.directions) < width:
-        basis = input_basis
-    linear = basis(selection.first(n_directions), selection.candidates.covariance)
-    features = mapped(expanded, linear)
+def select_features(rollouts: list[Rollout], settings: Settings, seed: int) -> Features:
+    """Repair glitches, expand, choose the directions, and give them a basis."""
+    glitches = find_glitches(thinned(rollouts))
+    sample = with_few_actions(glitches.repaired)
+    expanding = _expanding(sample, settings)
+    sample = _through(expanding, sample)
+
+    open_ended = settings.n_features == "auto" and settings.basis == "policy" and not expanding
+    idle = np.zeros(0, int)
+    if open_ended and settings.relevance:
+        idle = np.union1d(idle_channels(sample), glitches.eventful)
+    width = sample[0].observations.shape[1]
+    all_idle = len(idle) > 0 and is_most(len(idle), width)
+    selection = Selection.of(
+        sample, settings.objective, settings.relevance and not all_idle, open_ended
+    )
+    linear = _chosen(selection, settings, idle if open_ended else None)
 
     adding: tuple[Stage, ...] = ()
-    if open_ended and settings.expansion == "auto":
-        adding = added_features(features, settings, seed)
-        features = _through(adding, features)
+    if open_ended and settings.expansion == "auto" and selection.relevance.poorly_explained:
+        adding = added_features(mapped(sample, linear), settings.objective, seed)
+    stages = (*expanding, linear, *adding)
+    guarded = stages if glitches.guard is None else (glitches.guard, *stages)
+    is_whole = sum(map(len, sample)) == sum(map(len, rollouts))
+    features = _through(stages, glitches.repaired) if is_whole else _through(guarded, rollouts)
+
+    found = selection.relevance
     summary = {
         "expansion": _name(settings.expansion) if expanding else "rbf" if adding else None,
-        "judged_by_outcomes": selection.judged,
-        "directions": selection.table(n_directions),
+        "judged_by_outcomes": found.judged,
+        "audit": {"restored": found.restored, "passed": found.passed},
+        "glitches": glitches.faulty.tolist(),
+        "directions": selection.table(linear.matrix.shape[1], padded=open_ended),
     }
-    return Features((*expanding, linear, *adding), features, summary)
+    return Features(guarded, features, summary)
 
 
-def _expanding(rollouts: Sequence[Rollout], settings: FitSettings) -> tuple[Stage, ...]:
+def _chosen(selection: Selection, settings: Settings, idle: NDArray[np.intp] | None) -> Linear:
+    """Return the map to the features. Given ``idle`` channels to add, whole ones are preferred."""
+    covariance, mean = selection.candidates.covariance, selection.candidates.directions.mean
+    width, n_kept = len(covariance), len(selection.weights)
+    if idle is not None and (
+        (is_most(n_kept + len(idle), width) and settings.relevance)
+        or n_kept == len(selection.candidates.scores)
+    ):
+        return standardising(mean, covariance, np.arange(width))
+    white = selection.first(_width(selection, settings))
+    if settings.basis == "white":
+        return white
+    if idle is None:
+        return policy_basis(white, covariance)
+    if (channels := holding_channels(white, selection.weights, covariance)) is not None:
+        return standardising(mean, covariance, np.union1d(channels, idle))
+    parts = policy_basis(white, covariance), standardising(mean, covariance, idle)
+    return Linear(mean, np.hstack([part.matrix for part in parts]))
+
+
+def _expanding(rollouts: Sequence[Rollout], settings: Settings) -> tuple[Stage, ...]:
     """Return the stages of an expansion that the user chose."""
     expansion = None if settings.expansion == "auto" else resolve_expansion(settings.expansion)
     if expansion is None:
         return ()
 
     def reduce(most: int) -> Linear:
-        linear = replace(settings, n_features="auto")
-        selection = select(rollouts, linear)
-        return selection.first(min(most, _width(selection, linear)))
+        selection = Selection.of(rollouts, settings.objective, settings.relevance)
+        return selection.first(min(most, len(selection.weights)) or most)
 
-    order = 2 if settings.order == "auto" else settings.order
-    widest = widest_expansion(sum(map(len, rollouts)), order)
+    order = settings.objective.order
+    widest = widest_expansion(sum(map(len, rollouts)), 2 if order == "auto" else order)
     return fit_expansion([each.observations for each in rollouts], expansion, reduce, widest)
 
 
@@ -76,17 +128,17 @@ def _name(expansion: object) -> str:
     return getattr(expansion, "__name__", type(expansion).__name__)
 
 
-def _width(selection: Selection, settings: FitSettings) -> int:
-    if selection.n_kept == 0:
-        quality = "predictable" if settings.method == "pfa" else "slow"
+def _width(selection: Selection, settings: Settings) -> int:
+    if not len(selection.weights):
+        quality = "predictable" if settings.objective.method == "pfa" else "slow"
         raise ValueError(
             f"Nothing in the observation is {quality} on held-out episodes, so the features "
             "would be noise. Raise exploration_steps, try an exploration_policy that moves the "
             "env more, or train on the raw observation."
         )
     if settings.n_features == "auto":
-        return selection.n_kept
-    if settings.n_features > (rank := len(selection.directions)):
+        return len(selection.weights)
+    if settings.n_features > (rank := len(selection.candidates.scores)):
         raise ValueError(
             f"n_features={settings.n_features} is more than the {rank} independent directions in "
             'which the observation varied. Lower it, or use n_features="auto".'

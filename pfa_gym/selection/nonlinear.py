@@ -8,18 +8,16 @@ from scipy.linalg import block_diag
 
 from pfa_gym.analysis.expansions.bases import RadialBumps
 from pfa_gym.analysis.expansions.families import RadialBasis
-from pfa_gym.analysis.linalg import Array, Mask, regress
+from pfa_gym.analysis.linalg import Array, pairwise_products, regress
+from pfa_gym.analysis.objective import Objective
 from pfa_gym.analysis.stages import Linear, Stage, apply_stages
 from pfa_gym.data.rollouts import Rollout, hold_out, mapped, moments_of
 from pfa_gym.data.transitions import Transitions
-from pfa_gym.model.settings import FitSettings
-from pfa_gym.selection.outcomes import Outcomes, bent, quadratic_model
+from pfa_gym.selection.limits import MOST_FACTORS, MOST_KEPT
+from pfa_gym.selection.thresholds import POLISH
 
 _ADDED = 8
-_MOST_INPUTS = 64
 _CENTRES = 100
-_POORLY = 0.3
-_LEAST_GAIN = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,56 +31,44 @@ class BesideBumps(RadialBumps):
 
 
 def added_features(
-    features: Sequence[Rollout], settings: FitSettings, seed: int
+    features: Sequence[Rollout], objective: Objective, seed: int
 ) -> tuple[Stage, ...]:
     """Return stages that append nonlinear features to the linear ones, or none if there is no gain.
 
     They are the method's best directions among radial basis functions. A policy network finds
-    squares and products quickly by itself, so they are tried only where a quadratic model
-    explains the reward poorly.
+    squares and products quickly by itself, so they have to beat a quadratic model of the reward.
     """
-    train, test = hold_out(features)
-    steps = Transitions.of([*train, *test])
-    outcomes = Outcomes.of(replace(steps, outcomes=steps.outcomes[:, :1]))
-    if steps.now.shape[1] > _MOST_INPUTS or not outcomes.frequent:
-        return ()
-    held_out = np.arange(len(steps)) >= sum(map(len, train))
+    steps = Transitions.of(features)
     # A rare bonus must not drown out what the ordinary steps show.
-    targets = np.clip(outcomes.values, *np.quantile(outcomes.values, [0.01, 0.99], axis=0))
-    linear = np.hstack([steps.ones, steps.now, steps.after])
-    if _held_out_error(targets, linear, held_out) < _POORLY:
+    rewards = np.clip(steps.outcomes[:, 0], *np.quantile(steps.outcomes[:, 0], [0.01, 0.99]))
+    if steps.now.shape[1] > 2 * MOST_KEPT or not np.ptp(rewards):
         return ()
-    plain = quadratic_model(steps, list(range(steps.now.shape[1])))
-    if (error := _held_out_error(targets, plain, held_out)) < _POORLY:
-        return ()
-
-    stages = _fit(train, settings, seed)
+    stages = _fit(hold_out(features)[0], objective, seed)
     added = [apply_stages(stages, rows)[:, rows.shape[1] :] for rows in (steps.now, steps.after)]
-    left = _held_out_error(targets, np.hstack([plain, *added]), held_out)
-    return stages if error - left > _LEAST_GAIN else ()
+    leading = np.hstack([steps.actions, steps.now])[:, :MOST_FACTORS]
+    plain = pairwise_products(leading, steps.ones, steps.actions, steps.now, steps.after)
+
+    def errors(design: Array) -> Array:
+        seen = design[~held_out]
+        weights = regress(seen.T @ seen, seen.T @ rewards[~held_out])
+        guesses = np.clip(design[held_out] @ weights, rewards.min(), rewards.max())
+        return np.asarray((rewards[held_out] - guesses) ** 2)
+
+    held_out = steps.split.held_out
+    gains = errors(plain) - errors(np.hstack([plain, *added]))
+    is_real = steps.split[held_out].interval(gains)[0] > 0
+    return stages if is_real and gains.mean() > POLISH * rewards.var() else ()
 
 
-def _fit(train: Sequence[Rollout], settings: FitSettings, seed: int) -> tuple[Stage, ...]:
+def _fit(train: Sequence[Rollout], objective: Objective, seed: int) -> tuple[Stage, ...]:
     rows = np.concatenate([rollout.observations for rollout in train])
     expansion = RadialBasis(min(_CENTRES, len(rows) // 20), smoothness=2.0, seed=seed % 2**32)
     (bumps,) = expansion.fit(rows, _CENTRES)
     assert isinstance(bumps, RadialBumps)
-    moments = moments_of(mapped(train, bumps), 1, use_actions=settings.use_actions)
+    moments = moments_of(mapped(train, bumps), 1, use_actions=objective.use_actions)
     # The bumps' faintest combinations belong to places seen once, and would be fitted to them.
     main = np.linalg.eigh(moments.covariance)[1][:, len(bumps.centres) // 2 :]
-    _, best = replace(settings, order=1, horizon=0).objective.solve(moments.project(main))
+    _, best = replace(objective, order=1, horizon=0).solve(moments.project(main))
     matrix = block_diag(np.eye(rows.shape[1]), main @ best.matrix[:, :_ADDED])
     mean = np.concatenate([np.zeros(rows.shape[1]), moments.mean])
     return BesideBumps(bumps.centres, bumps.radius), Linear(mean, matrix)
-
-
-def _held_out_error(targets: Array, design: Array, held_out: Mask) -> float:
-    """Return the share of the targets' variance that a fit on the other rows misses, up to 1."""
-
-    def fitted(columns: Array) -> Array:
-        known = columns[~held_out]
-        weights = regress(known.T @ known, known.T @ targets[~held_out])
-        return np.clip(columns @ weights, targets.min(axis=0), targets.max(axis=0))
-
-    error = np.mean((targets - fitted(bent(fitted(design))))[held_out] ** 2)
-    return min(float(error / max(targets[held_out].var(), 1e-12)), 1.0)

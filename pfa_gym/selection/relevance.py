@@ -1,148 +1,151 @@
-"""Rank sources by their bearing on the task, and say which ones can go."""
+"""The subspace that a task needs: what outcomes read, what drives that, and what is unproven."""
 
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pfa_gym.analysis.linalg import Array, Mask
+from pfa_gym.analysis.linalg import Array
 from pfa_gym.data.transitions import Transitions
-from pfa_gym.selection.dynamics import (
-    Dynamics,
-    accumulating,
-    constant_in_episodes,
-    moved_by_actions,
+from pfa_gym.selection.audit import audit
+from pfa_gym.selection.candidates import Candidates
+from pfa_gym.selection.closure import Subspace, closed
+from pfa_gym.selection.limits import MOST_FACTORS, MOST_KEPT, MOST_SEARCHED
+from pfa_gym.selection.links import extended, find_links, principal
+from pfa_gym.selection.outcomes import outcomes_of
+from pfa_gym.selection.reading import Reading, read
+from pfa_gym.selection.readout import Delayed
+from pfa_gym.selection.thresholds import (
+    LEAST_EVIDENCE,
+    LEAST_SAMPLES,
+    MATTERS,
+    MOSTLY_NOISE,
+    is_most,
 )
-from pfa_gym.selection.outcomes import Outcomes
-from pfa_gym.selection.traces import Traces
+from pfa_gym.selection.unproven import action_history, lasting, moved
 
-_STRONGEST = 0.7
-_FAINT = 0.02
-"""An effect on an outcome below this may be no more than a trace of imperfect unmixing."""
-
-
-class Role(StrEnum):
-    """Why a direction is kept or dropped, from the strongest claim to a place to the weakest."""
-
-    OUTCOME = "reward or termination depends on it"
-    DRIVER = "it drives a relevant direction"
-    FOLLOWER = "a relevant direction drives it"
-    ENTANGLED = "what actions do to it depends on the state"
-    FREE = "actions move it without bound, so it may matter beyond the explored range"
-    CONSTANT = "it is constant within an episode, as a goal would be"
-    SPORADIC = "it was active too rarely to judge"
-    FAINT = "its noise hides what it measures, and there are too few such to be worth dropping"
-    MOVED = "actions move it, and nothing was seen to depend on it"
-    PREDICTABLE = "it is predictable"
-    UNRELATED = "it is predictable, but has no link to the task"
-    REDUNDANT = "it is noisy, and adds little to the directions kept"
-    NOISE = "it is not predictable"
-
-
-LINKED = (Role.OUTCOME, Role.DRIVER, Role.FOLLOWER, Role.ENTANGLED)
+_MOST_AUDITS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
-    """The sources' order, and for each source its role, its strength and whether it stays.
+class Relevance:
+    """What to keep of a white signal whose predictable columns come first.
 
-    ``judged`` is False if the outcomes were no basis for dropping anything.
+    Attributes
+    ----------
+    linked : Subspace
+        What the task was found to depend on.
+    read : ndarray
+        Orthonormal columns for the part of it that outcomes read.
+    unproven : ndarray
+        Columns that stay beside it for want of evidence.
+    judged : bool
+        Whether outcomes were a basis for dropping what is predictable.
+    restored : int
+        How many directions the audit put back.
+    passed : bool
+        False if the audit still found more when it gave up. All that is predictable stays then.
+    poorly_explained : bool
+        Whether much of an outcome was left unexplained.
     """
 
-    order: list[int]
-    roles: list[Role]
-    strengths: Array
-    kept: Mask
-    judged: bool
+    linked: Subspace
+    read: Array
+    unproven: Array
+    judged: bool = False
+    restored: int = 0
+    passed: bool = True
+    poorly_explained: bool = False
+
+    @classmethod
+    def unknown(cls, width: int, n_kept: int) -> "Relevance":
+        """Keep the first columns, with nothing known of them."""
+        nothing = np.zeros((width, 0))
+        return cls(Subspace(nothing, nothing), nothing, np.eye(width, n_kept))
 
 
-def rank(steps: Transitions, traces: Traces, faint: Mask) -> Ranking:
-    """Grow the task's sources outwards from the outcomes, and sort the rest behind them.
+def find_relevance(steps: Transitions, candidates: Candidates, may_keep_all: bool) -> Relevance:
+    """Drop only what held-out steps show that outcomes, and what is kept, can do without."""
+    width, n_predictable = steps.now.shape[1], candidates.n_predictable
+    history = action_history(steps)
+    pushed = moved(steps, history).weighted()
+    if may_keep_all and pushed.shape[1] >= MOST_FACTORS and is_most(n_predictable, width):
+        return Relevance.unknown(width, width)
 
-    The ``faint`` ones stay in any case.
+    signal = Delayed.signal_of(steps)
+    outcomes = [Delayed(steps, signal, each) for each in outcomes_of(steps)]
+    readings = [read(each, n_predictable, pushed) for each in outcomes]
+    readings.sort(key=lambda each: -each.evidence)
+    kept, predictable = _merged(readings, pushed, n_predictable, len(steps))
+    poorly = any(each.unexplained > MOSTLY_NOISE for each in readings)
+    undecided = Relevance(kept, kept.basis, predictable, poorly_explained=poorly)
+    if not kept or not any(map(_is_evidence, readings)):
+        return undecided
+
+    leading = np.eye(width, min(n_predictable, MOST_SEARCHED))
+    searched = extended(leading, np.hstack([kept.basis, predictable @ (predictable.T @ pushed)]))
+    residuals = np.column_stack([each.residual for each in readings])
+    found = replace(undecided, judged=True)
+    for _ in range(_MOST_AUDITS):
+        inner = steps.project(searched)
+        within = closed(inner, kept.mapped(searched.T))
+        kept = within.plus(np.sqrt(MATTERS) * lasting(inner, within.basis)).mapped(searched)
+        if is_most(len(kept), predictable.shape[1]) and len(kept) < MOST_KEPT:
+            return replace(found, linked=kept)
+        if len(kept) >= MOST_KEPT:
+            clear = np.eye(width, np.count_nonzero(candidates.scores > MOSTLY_NOISE))
+            return replace(found, linked=_within(undecided.linked, clear), unproven=clear)
+        if len(kept) > len(within):
+            continue
+        if (lost := audit(steps, kept, searched, residuals)).size:
+            found = replace(found, restored=found.restored + lost.shape[1])
+            kept, searched = kept.plus(lost), extended(searched, lost)
+        elif _has_a_say(steps, history, kept, readings):
+            others = searched @ moved(inner, history, within.basis).weighted()
+            return replace(found, linked=kept, unproven=others)
+        else:
+            return undecided
+    return replace(found, linked=kept, passed=False)
+
+
+def _within(kept: Subspace, space: Array) -> Subspace:
+    """Move the directions that lie mostly in a space wholly into it."""
+    axes, shares, _ = np.linalg.svd(kept.basis.T @ space)
+    basis, inside = kept.basis @ axes, np.count_nonzero(shares**2 > 0.5)
+    basis[:, :inside] = space @ (space.T @ basis[:, :inside]) / shares[:inside]
+    return replace(kept, basis=basis)
+
+
+def _merged(
+    readings: list[Reading], pushed: Array, n_predictable: int, n_steps: int
+) -> tuple[Subspace, Array]:
+    """Return what the outcomes read, and the predictable columns with any others that are needed.
+
+    What a fit leaves in the unpredictable columns by chance is taken out.
     """
-    outcomes = Outcomes.of(steps)
-    moved = moved_by_actions(steps, traces)
-    task = _Task(steps, outcomes, Dynamics.fit(steps, traces.both, moved))
-    task.grow()
-    linked = ~task.rest
-
-    # Outcomes that the agent was never seen to influence, such as a clock running out or the
-    # distance of an object that it never touched, do not show what the task needs.
-    steered = (moved | task.dynamics.responsive) & linked
-    steerable = steered.any() or outcomes.reward_choices(steps, task.ranked)
-    judged = bool(outcomes.frequent and linked.any() and steerable)
-
-    claims = {
-        Role.MOVED: moved,
-        Role.FAINT: faint,
-        Role.SPORADIC: task.dynamics.sporadic(steps),
-        Role.CONSTANT: constant_in_episodes(steps),
-        Role.FREE: accumulating(steps, moved & task.rest),
-        Role.ENTANGLED: task.dynamics.entangled(steps, task.rest),
-    }
-    roles = [Role.UNRELATED if judged else Role.PREDICTABLE] * len(moved)
-    for role, sources in claims.items():
-        roles = [role if marked else old for marked, old in zip(sources, roles, strict=True)]
-    roles = [task.roles.get(source, role) for source, role in enumerate(roles)]
-    tiers = [max(list(Role).index(role), 1) for role in roles]
-    speeds = np.mean((steps.after - steps.now) ** 2, axis=0)
-    order = np.lexsort((speeds, -task.strengths, np.array(tiers))).tolist()
-
-    # A few more features cost an agent little, and it may yet find a use for what it can move.
-    kept = np.array([role not in (Role.MOVED, Role.UNRELATED) or not judged for role in roles])
-    if np.count_nonzero(moved & ~linked & ~claims[Role.FREE]) <= np.count_nonzero(linked) / 4 + 2:
-        kept |= moved
-    return Ranking(order, roles, task.strengths, kept, judged)
+    space = np.eye(len(pushed), n_predictable)
+    for directions, noise in [
+        (pushed, 1 / n_steps),
+        *((each.directions, each.noise) for each in readings),
+    ]:
+        space = extended(space, principal(directions - space @ (space.T @ directions), noise))
+    needed = [space.T @ each.directions for each in readings]
+    basis = np.zeros((space.shape[1], 0))
+    for directions, each in zip(needed, readings, strict=True):
+        basis = extended(basis, principal(directions - basis @ (basis.T @ directions), each.noise))
+    return Subspace(basis, np.hstack([basis[:, :0], *needed])).mapped(space), space
 
 
-class _Task:
-    """The sources found so far to be linked to the outcomes.
+def _is_evidence(reading: Reading) -> bool:
+    return reading.evidence >= LEAST_EVIDENCE and reading.samples >= LEAST_SAMPLES
 
-    A source's strength is that of the weakest link on its strongest path to an outcome.
+
+def _has_a_say(steps: Transitions, history: Array, kept: Subspace, readings: list[Reading]) -> bool:
+    """Say whether actions were seen to bear on the outcomes, if there are any actions.
+
+    Otherwise the agent's means may be among the rest, as an arm is that never touched its object.
     """
-
-    def __init__(self, steps: Transitions, outcomes: Outcomes, dynamics: Dynamics) -> None:
-        self.steps, self.outcomes, self.dynamics = steps, outcomes, dynamics
-        self.effects = dynamics.effects.copy()
-        self.ranked: list[int] = []
-        self.roles: dict[int, Role] = {}
-        self.strengths = np.zeros(len(self.effects))
-        self.rest = np.ones(len(self.effects), dtype=bool)
-
-    def grow(self) -> None:
-        """Add sources until no link is left.
-
-        Each test is made given the sources found so far, so only the strongest findings of a
-        round are taken: weaker ones may be mere stand-ins for them or for their drivers.
-        """
-        while self.rest.any() and self.outcomes.values.size:
-            before = len(self.ranked)
-            effects = self.outcomes.effects(self.steps, self.ranked, self.rest)
-            for source in np.argsort(-effects)[: None if effects.max() > _FAINT else 1]:
-                if effects[source] > _STRONGEST * effects.max():
-                    self._add(int(source), Role.OUTCOME, effects[source])
-            self._follow_links()
-            if self.ranked and self.rest.any():
-                found = self.dynamics.product_effects(self.steps, self.ranked, self.rest)
-                self.effects = np.maximum(self.effects, found * (found > _STRONGEST * found.max()))
-                self._follow_links()
-            if len(self.ranked) == before:
-                return
-
-    def _follow_links(self) -> None:
-        while self.rest.any():
-            needed = np.array([self.roles.get(i) != Role.FOLLOWER for i in range(len(self.rest))])
-            inward = np.minimum(self.effects, self.strengths * needed).max(axis=1) * self.rest
-            either = np.maximum(self.effects, self.effects.T)
-            any_way = np.minimum(either, self.strengths).max(axis=1) * self.rest
-            strengths, role = (inward, Role.DRIVER) if inward.any() else (any_way, Role.FOLLOWER)
-            if not strengths.any():
-                return
-            self._add(int(strengths.argmax()), role, strengths.max())
-
-    def _add(self, source: int, role: Role, strength: float) -> None:
-        self.ranked.append(source)
-        self.roles[source] = role
-        self.strengths[source] = strength
-        self.rest[source] = False
+    if not steps.actions.size or any(each.rewards_choice for each in readings):
+        return True
+    news = np.hstack([history, steps.actions])
+    change = (steps.after - steps.now) @ kept.basis
+    return bool(find_links(news, change, steps.split, 1).real.any())

@@ -2,169 +2,102 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from pfa_gym.analysis.linalg import Array, Mask
+from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.objective import Objective
 from pfa_gym.analysis.stages import Linear
-from pfa_gym.data.rollouts import Rollout, hold_out, mapped, moments_of
+from pfa_gym.data.rollouts import Rollout
 from pfa_gym.data.transitions import Transitions
-from pfa_gym.model.settings import FitSettings
 from pfa_gym.selection.candidates import Candidates, find_candidates
-from pfa_gym.selection.compaction import LEAST_SOURCES, compact
-from pfa_gym.selection.cues import find_cues
-from pfa_gym.selection.leaks import find_leaks
-from pfa_gym.selection.relevance import LINKED, Role, rank
-from pfa_gym.selection.separation import separate
-from pfa_gym.selection.traces import Traces
+from pfa_gym.selection.links import complement
+from pfa_gym.selection.relevance import Relevance, find_relevance
 
-_FEW, _FEW_SHARE = 2, 0.2
-"""So few unpredictable directions are not worth the risk of dropping: a state that exploration
-hardly moved can hide below its sensor's noise."""
-_CUE = 0.02
-"""A source less predictable than this is a cue if an outcome depends on it, and else noise."""
-
-
-@dataclass(frozen=True, eq=False)
-class Direction:
-    """A combination of the candidates, of unit length, and the verdict on it."""
-
-    weights: Array
-    role: Role
-    kept: bool
-    relevance: float = 0.0
+ROLES = {
+    "outcome": "reward or termination depends on it",
+    "driver": "the future of what is kept depends on it",
+    "unproven": "exploration gave no evidence that it can go",
+    "unrelated": "it is predictable, and the task can do without it",
+    "noise": "it is not predictable, and the task can do without it",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """All directions, best first. ``judged`` says if outcomes were a basis for dropping any."""
+    """The method's directions, and what is known of their relevance."""
 
     candidates: Candidates
-    directions: list[Direction]
-    judged: bool = False
+    relevance: Relevance
 
-    @property
-    def n_kept(self) -> int:
-        """How many of the first directions are worth keeping."""
-        return sum(direction.kept for direction in self.directions)
+    @classmethod
+    def of(
+        cls,
+        rollouts: Sequence[Rollout],
+        objective: Objective,
+        by_relevance: bool,
+        may_keep_all: bool = False,
+    ) -> Self:
+        """Solve the method and, if asked, judge its directions by the task."""
+        candidates = find_candidates(rollouts, objective)
+        if not by_relevance:
+            return cls(
+                candidates, Relevance.unknown(len(candidates.scores), candidates.n_predictable)
+            )
+        steps, white = Transitions.of(rollouts), candidates.directions
+        steps = replace(steps, now=white(steps.now), after=white(steps.after))
+        return cls(candidates, find_relevance(steps, candidates, may_keep_all))
+
+    @cached_property
+    def weights(self) -> Array:
+        """How much each of the first directions, which are worth keeping, matters: 0 to 1."""
+        linked = self.relevance.linked.ranked()[1]
+        return np.pad(linked, (0, self._kept.shape[1] - len(linked)), constant_values=1.0)
 
     def first(self, n: int) -> Linear:
-        """Return the map from the input to the first ``n`` directions."""
-        return self.candidates.directions.then(_matrix(self.directions[:n]))
+        """Return the map from the input to the best ``n`` directions."""
+        return self.candidates.directions.then(self._all[:, :n])
 
-    def table(self, n_features: int) -> list[dict[str, Any]]:
-        """Describe each direction in JSON values."""
+    def table(self, n_features: int, padded: bool) -> list[dict[str, Any]]:
+        """Describe each direction in JSON values.
+
+        ``padded`` says that any features beyond those worth keeping stay for want of evidence.
+        """
+        found, n_linked = self.relevance, len(self.relevance.linked)
+        n_unproven = max(len(self.weights), n_features * padded)
+        predictable = np.sum(self._all[: self.candidates.n_predictable] ** 2, axis=0) > 0.5
+        roles = np.where(predictable, "unrelated", "noise").tolist()
+        roles[:n_unproven] = ["unproven"] * len(roles[:n_unproven])
+        read = np.sum((found.read.T @ self._all[:, :n_linked]) ** 2, axis=0) > 0.5
+        roles[:n_linked] = np.where(read, "outcome", "driver").tolist()
+        scores = self.candidates.scores @ self._all**2
         return [
             {
-                "predictability": round(float(self.candidates.scores @ direction.weights**2), 4),
-                "relevance": round(direction.relevance, 4),
+                "predictability": round(float(scores[i]), 4),
+                "relevance": round(float(self.weights[i] ** 2), 4) if i < n_linked else 0.0,
                 "kept": i < n_features,
-                "role": direction.role.name.lower(),
-                "reason": direction.role.value,
+                "role": role,
+                "reason": ROLES[role],
             }
-            for i, direction in enumerate(self.directions)
+            for i, role in enumerate(roles)
         ]
 
+    @cached_property
+    def _kept(self) -> Array:
+        linked, unproven = self.relevance.linked.ranked()[0], self.relevance.unproven
+        if not linked.size:
+            return np.linalg.qr(unproven)[0]
+        others = np.linalg.qr(unproven)[0]
+        axes, lengths, _ = np.linalg.svd(others - linked @ (linked.T @ others), full_matrices=False)
+        return np.hstack([linked, self._in_order(axes[:, lengths**2 > 0.5])])
 
-def select(rollouts: Sequence[Rollout], settings: FitSettings) -> Selection:
-    """Solve the method, and rank its directions as the settings ask."""
-    train, test = hold_out(rollouts)
-    parts = [
-        moments_of(part, settings.objective.depth, settings.lag, settings.use_actions)
-        for part in (train, test)
-    ]
-    candidates = find_candidates(parts[0], parts[1], settings)
-    if settings.relevance:
-        selection = _by_relevance(candidates, train, test, settings)
-    else:
-        selection = _by_predictability(candidates)
-        if settings.n_features != "auto":
-            return selection
-    return replace(selection, directions=sorted(selection.directions, key=lambda d: not d.kept))
+    @cached_property
+    def _all(self) -> Array:
+        return np.hstack([self._kept, self._in_order(complement(self._kept))])
 
-
-def _by_predictability(candidates: Candidates) -> Selection:
-    directions = [
-        Direction(weights, Role.PREDICTABLE if passed else Role.NOISE, bool(passed))
-        for weights, passed in zip(
-            np.eye(len(candidates.scores)), candidates.predictable, strict=True
-        )
-    ]
-    return Selection(candidates, directions)
-
-
-def _by_relevance(
-    candidates: Candidates, train: Sequence[Rollout], test: Sequence[Rollout], settings: FitSettings
-) -> Selection:
-    """Unmix the predictable directions and the cues, and rank them by their bearing on the task."""
-    rollouts = mapped([*train, *test], candidates.directions)
-    steps = Transitions.of(rollouts)
-    held_out = np.arange(len(steps)) >= sum(map(len, train))
-    useful, noise = _split(steps, candidates.predictable, held_out)
-    if not useful.size:
-        return _by_predictability(candidates)
-
-    steps = steps.project(useful)
-    traces = Traces.of(steps)
-    scale = np.sqrt(np.maximum(np.diag(candidates.covariance), 0.0))
-    filters = scale[:, None] * candidates.directions.matrix @ useful
-    unmixing = separate(steps, traces, filters.T @ filters)
-    sources = (useful @ unmixing).T
-    faint = sources**2 @ candidates.scores < _CUE
-    few = not noise.size and np.count_nonzero(faint) <= _FEW
-    steps = steps.project(unmixing)
-    ranking = rank(steps, traces, faint & few)
-    if (unrelated := np.array([role == Role.UNRELATED for role in ranking.roles])).any():
-        sources[ranking.kept] -= find_leaks(steps, ranking.kept, unrelated).T @ sources[unrelated]
-        sources /= np.linalg.norm(sources, axis=1, keepdims=True)
-    directions = [
-        Direction(sources[i], ranking.roles[i], bool(ranking.kept[i]), float(ranking.strengths[i]))
-        for i in ranking.order
-    ]
-
-    views = [each for each in directions if each.role in LINKED and not _is_cue(each, candidates)]
-    if ranking.judged and len(views) >= LEAST_SOURCES:
-        others = [each for each in directions if each not in views]
-        directions = _compacted(views, rollouts, settings) + others
-    directions += [Direction(weights, Role.NOISE, False) for weights in noise.T]
-    return Selection(candidates, directions, ranking.judged)
-
-
-def _split(steps: Transitions, predictable: Mask, held_out: Mask) -> tuple[Array, Array]:
-    """Return orthonormal bases of what may be of use, and of the rest."""
-    identity = np.eye(len(predictable))
-    n_noise = np.count_nonzero(~predictable)
-    if predictable.any() and (n_noise <= _FEW or n_noise < _FEW_SHARE * len(predictable)):
-        return identity, identity[:, :0]
-    useful = np.hstack([identity[:, predictable], find_cues(steps, predictable, held_out)])
-    return useful, np.linalg.qr(useful, mode="complete")[0][:, useful.shape[1] :]
-
-
-def _is_cue(direction: Direction, candidates: Candidates) -> bool:
-    return direction.role == Role.OUTCOME and bool(candidates.scores @ direction.weights**2 < _CUE)
-
-
-def _compacted(
-    views: list[Direction], rollouts: Sequence[Rollout], settings: FitSettings
-) -> list[Direction]:
-    """Replace many sources by the method's directions among them.
-
-    Each takes the role of the source that it holds most of, and their mean relevance.
-    """
-    sources = _matrix(views)
-    mixing, enough = compact(mapped(rollouts, lambda rows: rows @ sources), settings)
-    relevance = np.array([view.relevance for view in views])
-    return [
-        Direction(
-            sources @ mix,
-            views[np.argmax(mix**2)].role if i < enough else Role.REDUNDANT,
-            i < enough,
-            float(np.average(relevance, weights=mix**2)),
-        )
-        for i, mix in enumerate(mixing.T)
-    ]
-
-
-def _matrix(directions: Sequence[Direction]) -> Array:
-    return np.column_stack([direction.weights for direction in directions])
+    def _in_order(self, basis: Array) -> Array:
+        """Turn orthonormal columns to follow the method's ranking."""
+        ranks = np.arange(len(basis))
+        return np.asarray(basis @ np.linalg.eigh((basis.T * ranks) @ basis)[1])

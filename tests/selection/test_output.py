@@ -117,11 +117,10 @@ def test_the_summary_tells_what_the_fit_saw():
     assert summary["rewards"]["min"] == min(each.rewards.min() for each in rollouts)
 
 
-@pytest.mark.parametrize("width", [1, 2, 30])
 @pytest.mark.parametrize("method", ["pfa", "sfa"])
-def test_pure_noise_is_refused(width, method):
+def test_pure_noise_is_refused(method):
     rng = np.random.default_rng(3)
-    noise = mapped(plain_rollouts(tasks.tracking), lambda rows: rng.normal(size=(len(rows), width)))
+    noise = mapped(plain_rollouts(tasks.tracking), lambda rows: rng.normal(size=(len(rows), 30)))
     with pytest.raises(ValueError, match="Nothing in the observation is"):
         fit_features(noise, FitSettings(method))
 

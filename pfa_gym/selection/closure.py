@@ -1,0 +1,74 @@
+"""Grow a subspace until its next value can do without the rest."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pfa_gym.analysis.linalg import Array
+from pfa_gym.data.transitions import Transitions, unexplained
+from pfa_gym.selection.limits import MOST_KEPT
+from pfa_gym.selection.links import extended, find_links
+from pfa_gym.selection.purifying import ROUNDING, Purifier
+from pfa_gym.selection.thresholds import AHEAD, MATTERS, POLISH
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """Kept directions of a white signal, and the reasons for them.
+
+    Attributes
+    ----------
+    basis : ndarray of shape (d, k)
+        Orthonormal.
+    needed : ndarray of shape (d, n)
+        Each direction that something was found to depend on, times the size of that link.
+    """
+
+    basis: Array
+    needed: Array
+
+    def __len__(self) -> int:
+        return self.basis.shape[1]
+
+    def plus(self, needed: Array) -> Self:
+        """Return the subspace with more needed directions in it."""
+        return type(self)(extended(self.basis, needed), np.hstack([self.needed, needed]))
+
+    def mapped(self, matrix: Array) -> Self:
+        """Return the subspace in other orthonormal coordinates."""
+        return type(self)(matrix @ self.basis, matrix @ self.needed)
+
+    def ranked(self) -> tuple[Array, Array]:
+        """Return a basis in the order of what matters most, and a weight from 0 to 1 for each."""
+        axes, lengths, _ = np.linalg.svd(self.basis.T @ self.needed, full_matrices=False)
+        return self.basis @ axes, lengths / np.sqrt(lengths**2 + MATTERS)
+
+
+def closed(steps: Transitions, kept: Subspace) -> Subspace:
+    """Add what drives the subspace, and what drives that, for as long as it matters."""
+    purified = Purifier(steps)
+    while len(kept) < min(steps.now.shape[1], MOST_KEPT):
+        kept = replace(kept, basis=purified(kept.basis, kept.needed))
+        basis, weights = kept.ranked()
+        news = np.hstack([innovations(steps, basis, ahead=n) * weights for n in (1, AHEAD)])
+        drivers = find_links(news, steps.now, steps.split, len(kept), basis).weighted()
+        if not drivers.size:
+            break
+        kept = kept.plus(drivers)
+    return kept
+
+
+def innovations(steps: Transitions, basis: Array, *more: Array, ahead: int = 1) -> Array:
+    """Return what their own value, the actions and ``more`` leave of directions some steps on.
+
+    Each column is cleared of those before it, and scaled to about unit variance or less.
+    """
+    then = np.minimum(np.arange(len(steps))[:, None] + np.arange(ahead), len(steps) - 1)
+    within = (steps.ages[then[:, -1]] == steps.ages + ahead - 1)[:, None]
+    now, after = steps.now @ basis * within, (steps.after @ basis)[then[:, -1]] * within
+    actions = steps.actions[then].reshape(len(steps), -1) * within
+    errors = unexplained(after, within, actions, now, *more)
+    scale = (errors.T @ errors + POLISH * (after - now).T @ (after - now)) / max(within.sum(), 1)
+    lower = np.linalg.cholesky(scale + ROUNDING * np.eye(len(scale)))
+    return np.asarray(errors @ np.linalg.inv(lower).T)
