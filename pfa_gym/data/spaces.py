@@ -108,6 +108,7 @@ class Flattener:
             self.width = self.parts[-1].columns.stop
         numbers = [part.space.dtype for part in self.parts if part.firsts is None]
         self.dtype = np.result_type(np.uint8, *numbers)
+        self._only_choices = not numbers
         self.is_array = [(part.path, part.firsts is None) for part in self.parts] == [((), True)]
         self._flat_shapes = {(self.width,), *[space.shape] * self.is_array}
         self.names = None if names is None else _checked_names(names, self.width, name)
@@ -120,7 +121,7 @@ class Flattener:
 
     def exact(self, value: Any) -> AnyArray:
         """Return one value as a new row, unchanged even if its space's dtype cannot hold it."""
-        if type(value) is np.ndarray and value.dtype == self.dtype:
+        if self._only_choices or (type(value) is np.ndarray and value.dtype == self.dtype):
             return self(value)
         return self.narrowed(self(value, dtype=float))
 

@@ -8,6 +8,9 @@ import pytest
 from pfa_agents import Inspection, plot_directions, plot_horizon, plot_inputs, write_page
 from pfa_agents.inspection.inputs import cells
 from pfa_gym import Episodes, FeatureModel, explore
+from tests.images.spot import Spot
+from tests.stored.replay import FILES
+from tests.wrappers.toys import model_of
 
 DECAY = 0.8
 
@@ -47,9 +50,7 @@ def test_errors_and_predictions_match_the_theory_of_the_process(lag):
 
 
 def test_a_sound_fit_is_trusted_only_after_a_validation(model):
-    verdict = Inspection(model, recording(1)).verdict
-    assert not verdict.faults
-    assert ("can be trusted" in verdict.headline) == ("audit" in model.summary)
+    assert "can be trusted" in str(Inspection(model, recording(1)))
     assert "not been tried" in str(Inspection(model).verdict)
     with pytest.raises(ValueError, match="needs fresh episodes"):
         plot_horizon(Inspection(model))
@@ -112,3 +113,59 @@ def test_the_page_is_self_contained_and_keeps_text_as_text(tmp_path):
 
 def test_a_large_image_is_read_in_coarse_cells():
     assert cells((96, 48, 3))[0].reshape(96, 48, 3)[4, 47].tolist() == [1 * 16 + 15] * 3
+
+
+def findings(model, episodes=None):
+    return " ".join(Inspection(model, episodes).verdict.findings)
+
+
+def test_the_verdict_says_what_was_removed_and_so_what_to_expect(model):
+    found = findings(model, recording(1))
+    assert re.search(r"Removed 4 of \d directions: 4 of noise. Expect a gain", found)
+    assert "The audit found nothing lost" in found
+    assert "hardly read them: 0, 1, 3, 4." in found
+    whole = FeatureModel.fit(explore(gym.make("Pendulum-v1"), 2000), expansion=None)
+    assert "Nothing was removed, so expect no gain" in findings(whole)
+
+
+def test_the_verdict_reports_the_audit_and_names_glitches():
+    episodes = recording(0)
+    episodes.observations[3][50, 2] = -9999
+    model = FeatureModel.fit(episodes, channel_names=list("abcdef"), expansion=None)
+    assert "Glitches are replaced in the channels c." in findings(model)
+    model.summary["audit"] = {"restored": 2, "passed": True}
+    assert "found 2 needed" in findings(model)
+    model.summary["audit"]["passed"] = False
+    assert "audit found that the features lose" in Inspection(model).verdict.faults[0]
+
+
+def test_a_rare_event_does_not_blow_up_the_fresh_error():
+    """A contact is faint on nearly all steps, so a predictor that has not seen one overrates it."""
+    model = FeatureModel.fit(recording(0), n_features=5, expansion=None)
+    fresh = recording(1)
+    for number, rows in enumerate(fresh.observations):
+        rows[:, 0] *= 1e-4
+        rows[40:43, 0] += 5 * (number == 3)
+    assert np.max(Inspection(model, fresh).validation.errors) < 1.05
+
+
+def test_a_camera_must_follow_the_task():
+    class Unmoved(Spot):
+        """The spot goes its own way, and the reward is noise."""
+
+        def step(self, action):
+            frame, _, *rest = super().step(self.np_random.uniform(-1, 1, 2))
+            return frame, self.np_random.normal(), *rest
+
+    sound = Inspection(model_of(Spot), explore(Spot(), 800, seed=1))
+    assert min(sound.validation.links.values()) > 0.3
+    assert plot_inputs(sound).axes[0].images[0].get_array().shape == (2 * 132, 2 * 132, 3)
+    faults = Inspection(model_of(Spot), explore(Unmoved(), 800, seed=1)).verdict.faults
+    assert "next to nothing of what the actions do or of the coming reward" in faults[-1]
+
+
+@pytest.mark.parametrize("name", ["default", "camera", "goals", "parts", "rbf"])
+def test_a_model_of_the_release_can_be_inspected(name):
+    inspection = Inspection(FeatureModel.load(FILES / f"{name}.pfa"))
+    assert "without an audit" in inspection.verdict.cautions[0]
+    assert np.nanmax(np.abs(plot_inputs(inspection).axes[0].images[0].get_array())) == 1
