@@ -35,6 +35,7 @@ def train(name: str, inputs: str, seed: int, steps: int, seconds: float = inf) -
     ``seconds`` limits the CPU time of the input ``"cnn"``.
     """
     torch.set_num_threads(1)
+    torch.distributions.Distribution.set_default_validate_args(False)
     started, env = time.process_time(), CAMERAS[name]()
     steps //= env.repeat
     if inputs in ("pfa", "sfa"):
