@@ -5,7 +5,6 @@ Rivals run in turns on the same data, and each one's best time counts.
 
 import argparse
 import time
-import tracemalloc
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
 from functools import lru_cache, partial
@@ -16,7 +15,7 @@ from deeptime.decomposition import TICA  # type: ignore[import-untyped]
 from scipy.signal import lfilter
 from sksfa import SFA as PeerSFA
 from threadpoolctl import threadpool_limits
-from timing import Clock, Work, best_times
+from timing import Clock, best_times, peak_bytes
 from tsdr.predictability import PFA as PeerPFA  # type: ignore[import-untyped]
 
 from pfa_gym.analysis import PFA, SFA
@@ -57,25 +56,17 @@ def plain_pfa(rows: Array, order: int, horizon: int) -> Array:
 
 
 def race(
-    ours: Any, rival: Callable[[Array], object], shape: tuple[int, int], target: int, clock: Clock
+    ours: Any, rival: Callable[[Array], object], shape: tuple[int, int], clock: Clock
 ) -> tuple[str, ...]:
     rows = signal(*shape)
     own, other = best_times(clock, partial(ours.fit, rows), partial(rival, rows))
-    return f"{own:.3g} s", f"{other:.3g} s", f"{other / own:.1f} × as fast", f"≥ {target} ×"
+    return f"{own:.3g} s", f"{other:.3g} s", f"{other / own:.1f} × as fast"
 
 
 def short_episodes(clock: Clock) -> tuple[str, ...]:
     rows, fit = signal(100_000, 200), PFA(FEATURES).fit
     cut, whole = best_times(clock, partial(fit, np.split(rows, 5000)), partial(fit, rows))
-    return f"{cut:.3g} s", f"{whole:.3g} s", f"{cut / whole:.1f} × the time", "≤ 3 ×"
-
-
-def peak_megabytes(work: Work) -> float:
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
+    return f"{cut:.3g} s", f"{whole:.3g} s", f"{cut / whole:.1f} × the time"
 
 
 def streaming_memory(_: Clock) -> tuple[str, ...]:
@@ -86,43 +77,44 @@ def streaming_memory(_: Clock) -> tuple[str, ...]:
         pfa.transform(episode)
 
     episode = signal(10_000, 200)
-    many, few = (peak_megabytes(partial(stream, n)) for n in (100, 10))
-    return f"{many:.0f} MB", f"{few:.0f} MB", f"{many / few:.2f} × the memory", "unchanged"
+    many, few = (peak_bytes(partial(stream, n)) / 1e6 for n in (100, 10))
+    return f"{many:.0f} MB", f"{few:.0f} MB", f"{many / few:.2f} × the memory"
 
 
 def fitting_memory(_: Clock) -> tuple[str, ...]:
     rows = signal(1_000_000, 200)
-    peak, size = peak_megabytes(partial(PFA(FEATURES).fit, rows)), rows.nbytes / 1e6
-    return f"{peak:.0f} MB", f"{size:.0f} MB", f"{peak / size:.2f} × the input", "≤ 0.25 ×"
+    peak, size = peak_bytes(partial(PFA(FEATURES).fit, rows)) / 1e6, rows.nbytes / 1e6
+    return f"{peak:.0f} MB", f"{size:.0f} MB", f"{peak / size:.2f} × the input"
 
 
 def alone(method: str, pfa: PFA, shape: tuple[int, int], clock: Clock) -> tuple[str, ...]:
     rows = signal(*shape)
     if method != "fit":
         pfa.fit(rows)
-    return f"{best_times(clock, partial(getattr(pfa, method), rows))[0]:.3g} s", "", "", ""
+    return f"{best_times(clock, partial(getattr(pfa, method), rows))[0]:.3g} s", "", ""
 
 
 def benchmarks() -> Iterator[tuple[str, Row]]:
     """Yield each row's name and the function that measures it."""
     for width in (200, 500):
         shape = 100_000, width
-        for order, horizon, target in ((2, 4, 2), (5, 10, 3)):
+        for order, horizon in ((2, 4), (5, 10)):
             ours, name = PFA(FEATURES, order, horizon), f"100000x{width}-p{order}-k{horizon}"
             plain = partial(plain_pfa, order=order, horizon=horizon)
-            yield f"pfa-numpy-{name}", partial(race, ours, plain, shape, target)
+            yield f"pfa-numpy-{name}", partial(race, ours, plain, shape)
             yield (
                 f"pfa-tsdr-{name}",
-                partial(race, ours, PeerPFA(FEATURES, order, horizon).fit, shape, 20),
+                partial(race, ours, PeerPFA(FEATURES, order, horizon).fit, shape),
             )
     yield (
         "pfa-tsdr-2000x50-p2-k4",
-        partial(race, PFA(FEATURES), PeerPFA(FEATURES).fit, (2000, 50), 3),
+        partial(race, PFA(FEATURES), PeerPFA(FEATURES).fit, (2000, 50)),
     )
     yield "pfa-5000-episodes-of-20", short_episodes
-    shape, sfa = (100_000, 200), SFA(FEATURES)
-    yield "sfa-tica-100000x200", partial(race, sfa, TICA(1, dim=FEATURES).fit, shape, 2)
-    yield "sfa-sksfa-100000x200", partial(race, sfa, PeerSFA(FEATURES).fit, shape, 10)
+    sfa, tica = SFA(FEATURES), TICA(1, dim=FEATURES)
+    for shape in ((130_000, 310), (100_000, 200)):
+        yield f"sfa-tica-{shape[0]}x{shape[1]}", partial(race, sfa, tica.fit, shape)
+    yield "sfa-sksfa-100000x200", partial(race, sfa, PeerSFA(FEATURES).fit, shape)
     yield "memory-partial-fit-1000000x200", streaming_memory
     yield "memory-fit-1000000x200", fitting_memory
     calls = {
@@ -154,7 +146,7 @@ def main() -> None:
             parser.error(f"no row matches {pattern!r}; --help lists them")
     clock = time.process_time if arguments.cpu_time else time.perf_counter
 
-    print("| Work | Ours | Against | Ratio | Target |\n|---|---|---|---|---|")
+    print("| Work | Ours | Against | Ratio |\n|---|---|---|---|")
     with threadpool_limits(arguments.threads):
         for name, measure in known.items():
             wanted, skipped = (

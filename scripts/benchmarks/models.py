@@ -1,7 +1,4 @@
-"""Time what surrounds a FeatureModel: exploring, fitting, saving, loading, and the import.
-
-The target is that the default fit of 20,000 × 217 takes no longer than exploring for it.
-"""
+"""Time what surrounds a FeatureModel: exploring, fitting, saving, loading, and the import."""
 
 import argparse
 import subprocess

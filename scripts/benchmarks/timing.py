@@ -1,5 +1,6 @@
-"""Time rivals in turns, so that a change in the machine's load meets them all."""
+"""Time rivals in turns, so that a change in the machine's load meets them all; measure memory."""
 
+import tracemalloc
 from collections.abc import Callable
 
 import numpy as np
@@ -18,3 +19,12 @@ def best_times(clock: Clock, *works: Work) -> list[float]:
             work()
             rounds[-1].append(clock() - start)
     return list(np.min(rounds, axis=0))
+
+
+def peak_bytes(work: Work) -> int:
+    """Return the most memory that a work held at once, beyond what was in use before it."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak

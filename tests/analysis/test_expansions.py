@@ -60,6 +60,18 @@ def test_wide_input_is_reduced_by_the_method_itself(kind):
     assert degrees(fitted.transform(rows), np.column_stack([source, source**2])) < 10
 
 
+@pytest.mark.parametrize("kind", [PFA, SFA])
+@pytest.mark.parametrize(("n_sources", "n_expanded"), [(2, 4), (8, 8), (30, 12)])
+def test_a_wide_expansion_is_only_for_predictable_inputs(kind, n_sources, n_expanded, monkeypatch):
+    monkeypatch.setattr("pfa_gym.analysis.expansions.fitting.MAX_WIDTH", 100)
+    monkeypatch.setattr("pfa_gym.analysis.estimators.incremental._WIDTH_WITHOUT_EVIDENCE", 15)
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(3000, 50))
+    rows[1:, :n_sources] += rows[:-1, :n_sources]
+    fitted = kind(2, expansion="quadratic").fit(rows)
+    assert fitted.stages_[0].matrix.shape == (50, n_expanded)
+
+
 def test_max_inputs_limits_what_is_expanded():
     sfa = SFA(expansion=Polynomial(3, max_inputs=2)).fit(mixed())
     assert len(sfa.stages_[-2].matrix) == 9

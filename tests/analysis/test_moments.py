@@ -12,6 +12,7 @@ from pfa_gym.analysis.linalg import independent_columns, inverse_root, regress
 from pfa_gym.analysis.moments import products
 from pfa_gym.analysis.moments.lagged import LaggedMoments
 from pfa_gym.analysis.moments.spectral import SpectralProducts
+from pfa_gym.analysis.moments.symmetric import SymmetricProducts
 from tests.analysis.oracles import cut, mixed
 
 
@@ -93,6 +94,26 @@ def test_spectral_products_are_accurate_relative_to_each_column(depth, block):
     plain = [rows[depth:].T @ rows[depth - i : len(rows) - i] for i in range(depth + 1)]
     sizes = np.linalg.norm(rows, axis=0)
     assert np.abs((spectral.total() - plain) / np.outer(sizes, sizes)).max() < 1e-13
+
+
+def test_symmetric_products_are_accurate_relative_to_each_column():
+    rows = mixed(1 + 5 * 16) * 10.0 ** np.arange(-12, 13, 4)
+    symmetric = SymmetricProducts(7, 16, 3)
+    symmetric.add(rows[: 1 + 3 * 16])
+    symmetric.add(rows[3 * 16 :])
+    lagged, sizes = rows[1:].T @ rows[:-1], np.linalg.norm(rows, axis=0)
+    plain = [rows[1:].T @ rows[1:], (lagged + lagged.T) / 2]
+    assert np.abs((symmetric.total() - plain) / np.outer(sizes, sizes)).max() < 1e-13
+
+
+def test_sfa_is_the_same_on_either_path_for_episodes_actions_and_batches(monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(3000, 110)).cumsum(axis=0) % 7
+    episodes = np.split(rows, [1, 3, 900, 905, 2000])
+    actions = [each[:, :2] ** 2 for each in episodes]
+    fast = SFA(3, lag=2).fit(episodes[:4], actions=actions[:4])
+    fast = fast.partial_fit(episodes[4:], actions=actions[4:]).transform(rows)
+    monkeypatch.setattr(products, "_LEAST_SPECTRAL_WORK", np.inf)
+    assert_allclose(fast, SFA(3, lag=2).fit(episodes).transform(rows), atol=1e-8)
 
 
 @pytest.mark.parametrize("estimator", [PFA(3), SFA(3)])

@@ -3,6 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
 
 from pfa_gym.analysis.autoregression import Autoregression
 from pfa_gym.analysis.estimators.refinement import LONG_ORDER, refined
@@ -32,6 +35,9 @@ class Criterion(ABC):
     n_components: int
     order: int
     lag: int
+
+    reversible: ClassVar[bool] = False
+    """Whether it is the same with time reversed."""
 
     def __post_init__(self) -> None:
         for name in ("n_components", "order", "lag"):
@@ -72,11 +78,18 @@ class Criterion(ABC):
 class Slowness(Criterion):
     """Eq. 3."""
 
+    reversible = True
+
     def rows_needed(self, rank: int, n_actions: int) -> int:
         return rank + 2
 
     def extract(self, white: Signal) -> tuple[Array, Array]:
         return least_errors(differences(white.moments), self.n_components)
+
+    def predictor(self, features: Signal) -> Predictor:
+        """Return the model that slowness implies: each feature stays as it is."""
+        n = self.n_components
+        return Autoregression(np.eye(len(features.moments.origin), n)[None], np.zeros(n))
 
 
 @dataclass(frozen=True)

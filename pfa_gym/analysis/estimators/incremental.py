@@ -19,10 +19,14 @@ from pfa_gym.analysis.expansions.fitting import (
     fit_expansion,
     widest_expansion,
 )
+from pfa_gym.analysis.moments.lagged import LaggedMoments
+from pfa_gym.analysis.solvers import least_errors, prediction_errors
 from pfa_gym.analysis.stages import Bound, Clip, Linear, Stage
 
 _HEADROOM = 1.5
 _BATCH_ROWS = 4096
+_WIDTH_WITHOUT_EVIDENCE = MAX_WIDTH // 2
+"""Reduced input expands to more columns only for directions that are predictable by themselves."""
 
 
 def solve_at_once(
@@ -34,7 +38,11 @@ def solve_at_once(
     if expansion is not None:
         linear = criterion.for_reduction()
         widest = widest_expansion(series.n_rows, linear.order)
-        stages = fit_expansion(series.episodes, expansion, partial(_reduce, linear, series), widest)
+        least = series.episodes[0].shape[1]
+        if isinstance(expansion, Expansion):
+            least = expansion.n_inputs(least, _WIDTH_WITHOUT_EVIDENCE)
+        reduce = partial(_reduce, linear, series, least)
+        stages = fit_expansion(series.episodes, expansion, reduce, widest)
     criterion = criterion.resolved(series, stages)
     series = usable(series, criterion)
     solution = solve(criterion, Statistics.of(series, stages, criterion), series)
@@ -120,7 +128,18 @@ def usable(series: Series, criterion: Criterion) -> Series:
     return kept
 
 
-def _reduce(criterion: Criterion, series: Series, n: int) -> Stage:
+def _reduce(criterion: Criterion, series: Series, least: int, most: int) -> Stage:
+    """Return the best directions: ``least``, and up to ``most`` if so many are predictable."""
     statistics = Statistics.of(series, (), criterion)
-    rank = checked_sphering(criterion, statistics).matrix.shape[1]
-    return solve(replace(criterion, n_components=min(n, rank)), statistics, series).stages[0]
+    sphere = checked_sphering(criterion, statistics)
+    white = statistics.moments.project(sphere.matrix, sphere.mean)
+    n = min(most, white.n_signals, max(least, _count_predictable(white, criterion.order)))
+    return solve(replace(criterion, n_components=n), statistics, series).stages[0]
+
+
+def _count_predictable(white: LaggedMoments, order: int) -> int:
+    """Count the directions that an autoregression predicts better than it fits any in noise."""
+    explained = 1 - least_errors(prediction_errors(white, order, 0))[0]
+    # The edge of the spectrum of squared canonical correlations between independent signals.
+    by_chance = (np.sqrt(white.n_signals) + np.sqrt(order * len(white.origin))) ** 2
+    return int(np.count_nonzero(explained > by_chance / white.count(order)))

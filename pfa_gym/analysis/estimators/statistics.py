@@ -64,6 +64,7 @@ class Statistics:
             lag=criterion.lag,
             through=through,
             origin=earlier.moments.origin if earlier else None,
+            symmetric=criterion.reversible,
         )
         if earlier:
             moments = earlier.moments + moments

@@ -54,13 +54,15 @@ class LaggedMoments:
         lag: int = 1,
         through: Callable[[Array], Array] | None = None,
         origin: Array | None = None,
+        symmetric: bool = False,
     ) -> Self:
         """Accumulate episodes for windows that reach up to ``depth`` lags of ``lag`` steps back.
 
         Row t of an episode's actions is the action taken at t. With ``lag`` above 1 an episode
         counts as that many interleaved series, whose actions are those of `actions_per_lag`.
         ``through`` maps the episodes' rows to the signal, a chunk at a time. Moments that will be
-        added to others merge fastest if given their ``origin``.
+        added to others merge fastest if given their ``origin``. ``symmetric`` is faster, and serves
+        only what is the same with time reversed, as SFA's objective is.
         """
         through = through or np.asarray
         series = list(_interleaved(episodes, actions, lag))
@@ -75,7 +77,7 @@ class LaggedMoments:
             )
             for n, group in by_length.items()
         }
-        products = lagged_products(series, origin, depth, through)
+        products = lagged_products(series, origin, depth, through, symmetric)
         n_signals = len(origin) - series[0][1].shape[1]
         return cls(products, edges, origin, n_signals, actions is not None)
 

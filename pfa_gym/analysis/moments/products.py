@@ -6,6 +6,7 @@ import numpy as np
 
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.moments.spectral import SpectralProducts
+from pfa_gym.analysis.moments.symmetric import SymmetricProducts
 from pfa_gym.analysis.stages import CHUNK_ROWS
 
 _DIRECT_ROWS = 2048
@@ -19,11 +20,12 @@ def lagged_products(
     origin: Array,
     depth: int,
     through: Callable[[Array], Array],
+    symmetric: bool = False,
 ) -> Array:
     """Sum ``y(t) y(t - l)ᵀ`` for l = 0 … depth, where y is ``[signal, actions] - origin`` and 1.
 
     The signal is what ``through`` makes of the rows. No product joins two series. The result has
-    shape (depth + 1, width, width).
+    shape (depth + 1, width, width). With ``symmetric``, only each sum's symmetric part is right.
     """
     width = len(origin) + 1
     n_rows = sum(len(rows) + depth for rows, _ in series)
@@ -36,7 +38,11 @@ def lagged_products(
         return products
     n_buffers = -(-n_rows // (_MOST_BLOCKS * block))
     n_blocks = -(-n_rows // (n_buffers * block))
-    spectral = SpectralProducts(width, depth, block, n_blocks)
+    spectral = (
+        SymmetricProducts(width, block, n_blocks)
+        if symmetric and depth == 1
+        else SpectralProducts(width, depth, block, n_blocks)
+    )
     for rows in _packed(series, origin, depth, through, n_blocks, block):
         spectral.add(rows)
     return spectral.total()
