@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import Space
 from gymnasium.spaces import Dict, Text
 
-from pfa_gym.analysis.columns import names_of
+from pfa_gym.analysis.columns import find_column, names_of
 from pfa_gym.data import storage
 from pfa_gym.data.extras import require_extra
 from pfa_gym.data.rollouts import Rollout
@@ -207,6 +207,24 @@ class Episodes:
         """The number of steps in all episodes."""
         return sum(map(len, self.rollouts))
 
+    def in_order(
+        self, channel_names: Sequence[str] | None, action_names: Sequence[str] | None = None
+    ) -> Self:
+        """Return the episodes with their columns in this order, wherever both sides have names."""
+        seen = _places(self.channel_names, channel_names)
+        done = _places(self.action_names, action_names)
+        return replace(
+            self,
+            rollouts=tuple(
+                replace(
+                    each, observations=each.observations[:, seen], actions=each.actions[:, done]
+                )
+                for each in self.rollouts
+            ),
+            channel_names=self.channel_names and tuple(channel_names or self.channel_names),
+            action_names=self.action_names and tuple(action_names or self.action_names),
+        )
+
     def __len__(self) -> int:
         return len(self.rollouts)
 
@@ -282,6 +300,12 @@ def rollout_of(seen: AnyArray, actions: AnyArray, rewards: AnyArray, terminated:
     if terminated and len(rewards) > steps:
         rewards = np.append(rewards[: steps - 1], rewards[steps - 1 :].sum())
     return Rollout(seen, actions[:steps], rewards[:steps], terminated)
+
+
+def _places(names: Sequence[str] | None, wanted: Sequence[str] | None) -> list[int] | slice:
+    if not (names and wanted) or tuple(names) == tuple(wanted):
+        return slice(None)
+    return [names.index(find_column(names, name, "The recording")) for name in wanted]
 
 
 def _flattener(

@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
 
-from pfa_gym.analysis.columns import in_order
+from pfa_gym.analysis.columns import in_order, names_of
 
 AnyArray = NDArray[Any]
 KeyPath = tuple[str | int, ...]
@@ -133,6 +133,9 @@ class Flattener:
 
     def write(self, value: Any, rows: AnyArray) -> None:
         """Write one value, or a batch, into ``rows``."""
+        if (named := self._by_name(value)) is not None:
+            rows[...] = named.reshape(rows.shape)
+            return
         for part in self.parts:
             part.write(value, rows, self.name)
 
@@ -141,8 +144,8 @@ class Flattener:
 
         They come as a vector env batches them, as a list of single values, or already flat.
         """
-        if self.names and hasattr(values, "columns"):
-            values = np.asarray(in_order(values, self.names, f"The table of {self.name}s"), float)
+        if (named := self._by_name(values)) is not None:
+            values = named
         if isinstance(values, np.ndarray) and values.shape[1:] in self._flat_shapes:
             rows = values.reshape(len(values), self.width)
         elif isinstance(values, list) and values and isinstance(values[0], Mapping | tuple):
@@ -198,6 +201,15 @@ class Flattener:
                 "ones within the sensor's range, as numpy.clip(values, low, high) does with "
                 "infinite ones. A huge stand-in would drown out the real readings."
             )
+
+    def _by_name(self, values: Any) -> AnyArray | None:
+        """Return a DataFrame, or one of its rows, as flat rows if both sides have names."""
+        if not (self.names and hasattr(values, "iloc")):
+            return None
+        table = values if values.ndim == 2 else values.to_frame().T
+        if names_of(table) is None:
+            return None
+        return np.asarray(in_order(table, self.names, f"The table of {self.name}s"), float)
 
 
 def _checked_names(names: Iterable[str], width: int, what: str) -> tuple[str, ...]:

@@ -127,7 +127,7 @@ class FeatureModel:
         if not isinstance(episodes, Episodes):
             raise TypeError(
                 f"fit takes Episodes, not a {type(episodes).__name__}. Get them from explore, "
-                "Episodes.from_arrays or Episodes.load."
+                "Episodes.from_table, Episodes.from_arrays or Episodes.load."
             )
         require_known(keywords, [field.name for field in fields(FitSettings)])
         settings = FitSettings(method, **keywords)
@@ -142,8 +142,10 @@ class FeatureModel:
         least = 1 if settings.n_features == "auto" else settings.n_features
         front = fit_images(rollouts, images_in(layout), settings.objective, least, seed)
         fit = fit_features(front.rollouts, settings, seed, from_frames=bool(front.layers))
-        given = layout.flatten.names
-        notes = {"images": front.summary, "channel_names": given and list(given)}
+        given = {"channel_names": layout.flatten.names, "action_names": episodes.action_names}
+        notes = {"images": front.summary} | {
+            key: each and list(each) for key, each in given.items()
+        }
         fit = Fit(front.layers + fit.stages, fit.dynamics, fit.summary | notes)
         flat = flat_channels(layout)  # A part layer reads a pixel even if it never moved.
         low = np.min([rollout.observations.min(axis=0) for rollout in rollouts], axis=0)[flat]
@@ -165,11 +167,13 @@ class FeatureModel:
         """Return what a wrapper would have emitted: a float32 row for each observation.
 
         There is one array for each episode, of shape (T + 1, n_outputs + passed-through channels).
-        A goal env's goals are left out, so this is its ``"observation"`` key.
+        A goal env's goals are left out, so this is its ``"observation"`` key. Named columns
+        are matched by name.
         """
         self.check_spaces(episodes.observation_space, episodes.action_space)
         if not len(episodes):
             return []
+        episodes = episodes.in_order(self.layout.flatten.names, self.summary.get("action_names"))
         rows = np.concatenate(episodes.observations)
         features = self._features(rows)
         outputs = np.empty((len(rows), self.n_outputs + len(self.layout.passed)), np.float32)

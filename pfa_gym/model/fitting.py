@@ -14,6 +14,7 @@ from pfa_gym.model.budget import check_size
 from pfa_gym.model.settings import FitSettings
 from pfa_gym.model.summary import describe_rollouts
 from pfa_gym.selection.features import select_features
+from pfa_gym.selection.limits import thinned
 
 _MOST_SYMBOLS, _SAMPLE = 16, 500
 
@@ -38,7 +39,7 @@ def fit_features(
     width = rollouts[0].observations.shape[1] if rollouts else 0
     check_size(width, sum(map(len, rollouts)), settings)
     with threadpool_limits(1):
-        chosen = select_features(rollouts, settings, seed)
+        chosen = select_features(thinned(rollouts), settings, seed)
         dynamics, found = fit_dynamics(
             chosen.features,
             filters=bool(settings.filter),

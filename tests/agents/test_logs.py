@@ -9,7 +9,9 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 from pfa_agents.cli.main import main
-from pfa_gym import Episodes, FeatureModel, PFAObservationWrapper, explore
+from pfa_gym import Episodes, FeatureModel, FeatureStream, PFAObservationWrapper, explore
+from scripts.benchmarks import logs
+from scripts.benchmarks.timing import peak_bytes
 
 SENSORS = ["level", "hum", "<b>$hiss", "flow"]
 
@@ -54,6 +56,26 @@ def test_every_form_of_a_log_gives_one_model():
         models[0].transform(plant(0).drop(columns="flow"))
     with pytest.raises(ValueError, match=r"channel 1 \('hum'\) is nan"):
         models[0].transform(plant(0).assign(hum=np.nan))
+
+
+def test_reordered_columns_are_matched_by_name_in_episodes_and_in_single_rows():
+    log = plant(0).assign(spare=np.arange(3000) % 3)
+    ordered = Episodes.from_table(log, SENSORS, ["valve", "spare"])
+    model = FeatureModel.fit(ordered, predictions=(1,))
+    (expected,) = model.outputs(ordered)
+    assert_allclose(
+        model.outputs(Episodes.from_table(log, SENSORS[::-1], ["spare", "valve"]))[0], expected
+    )
+    assert_allclose(FeatureStream(model).restart(log.iloc[0, ::-1])[0], expected[0], atol=1e-5)
+    with pytest.raises(ValueError, match="no column 'spare'"):
+        model.outputs(Episodes.from_table(log, SENSORS, ["valve", "t"]))
+
+
+def test_a_long_log_is_fitted_within_three_times_its_size(monkeypatch):
+    monkeypatch.setattr("pfa_gym.selection.limits.MOST_STEPS", 3000)
+    log = logs.plant(200_000).iloc[:, :22]
+    peak = peak_bytes(lambda: FeatureModel.fit(Episodes.from_table(log)))
+    assert 1 + peak / log.memory_usage().sum() < 3
 
 
 @pytest.mark.parametrize("actions", [["--actions", "valve"], ["--observations", *SENSORS]])

@@ -7,7 +7,15 @@ from stable_baselines3.common.env_checker import check_env
 
 from pfa_gym import FeatureModel, PFAObservationWrapper
 from pfa_gym.data.spaces import Flattener
-from tests.wrappers.toys import QUICK, Goal, Spring, expected_outputs, play, random_actions
+from tests.wrappers.toys import (
+    QUICK,
+    Goal,
+    Spring,
+    expected_outputs,
+    play,
+    random_actions,
+    without_dynamics,
+)
 
 
 def sign(x):
@@ -56,7 +64,9 @@ def check_against_gymnasiums_flatten(make, tmp_path):
     outputs = np.array(play(env, actions))
     assert outputs.dtype == np.float32
     assert_allclose(outputs, expected_outputs(model, flat, taken), atol=1e-3)
-    assert_allclose(model.transform(seen), outputs[:, : model.n_features], atol=1e-5)
+    assert_array_equal(model.transform(seen), model.transform(np.array(flat)))
+    unfiltered = PFAObservationWrapper(make(), feature_model=without_dynamics(model))
+    assert_allclose(model.transform(seen), play(unfiltered, actions), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", OBSERVATIONS)
@@ -117,3 +127,14 @@ def test_transform_refuses_what_is_no_batch():
         with pytest.raises(ValueError, match=r"batch of observations of shape \(6,\)"):
             model.transform(wrong)
     assert model.transform(np.zeros((0, 6))).shape == (0, model.n_features)
+
+
+def test_an_action_mask_is_handed_on_untouched():
+    space = spaces.Dict(action_mask=spaces.MultiBinary(2), sensor=box(6))
+    raw = gym.wrappers.TransformObservation(
+        Spring(), lambda x: {"action_mask": (x[:2] > 0).astype(np.int8), "sensor": x}, space
+    )
+    env, actions = PFAObservationWrapper(raw, **QUICK), random_actions(raw.action_space, 20)
+    masks = [each["action_mask"] for each in play(raw, actions)]
+    assert len(np.unique(masks, axis=0)) > 1
+    assert_array_equal(np.array(play(env, actions))[:, -2:], masks)

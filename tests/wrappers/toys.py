@@ -118,7 +118,15 @@ def model_of(make=Spring, method="pfa", **keywords):
 
 def with_stage(model, stage):
     """Return the model with one more stage, which takes it off the linear fast path."""
-    fit = Fit((*model.stages, stage), model.dynamics, model.summary)
+    return _refitted(model, Fit((*model.stages, stage), model.dynamics, model.summary))
+
+
+def without_dynamics(model):
+    """Return the model without its filter and its predictions."""
+    return _refitted(model, Fit(model.stages, None, model.summary))
+
+
+def _refitted(model, fit):
     return FeatureModel(
         fit, model.layout, model.action_space, model.constants, model.settings, None
     )

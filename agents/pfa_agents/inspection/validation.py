@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from pfa_agents.inspection.cameras import followed_picture, task_links
 from pfa_agents.inspection.inputs import input_weights, spare_channels
 from pfa_gym import Episodes, FeatureModel
-from pfa_gym.analysis import SOFT_LIMIT, Array, Autoregression, find_column, inverse_root
+from pfa_gym.analysis import SOFT_LIMIT, Array, Autoregression, inverse_root
 from pfa_gym.analysis.moments.lagged import actions_per_lag
 from pfa_gym.data.rollouts import Rollout, mapped, moments_of
 from pfa_gym.model.planning import images_in
@@ -73,7 +74,7 @@ class Validation:
             raise ValueError(
                 f"{episodes.n_steps:,} steps are too few to try this model on. Give {least:,}."
             )
-        raw = _by_name(model, episodes)
+        raw = _first_steps(episodes).in_order(model.layout.flatten.names).rollouts
         rollouts = mapped(raw, lambda rows: model.transform(rows).astype(float))
         features = np.concatenate([rollout.observations for rollout in rollouts])
         mean = features.mean(axis=0)
@@ -134,23 +135,14 @@ def _order(model: FeatureModel) -> int:
     return 2 if model.settings["order"] == "auto" else int(model.settings["order"])
 
 
-def _by_name(model: FeatureModel, episodes: Episodes) -> list[Rollout]:
-    """Return the first steps, with their channels in the model's order if both have names."""
-    starts = np.cumsum([0, *map(len, episodes.rollouts)]).tolist()
-    rollouts = [
-        replace(
-            rollout,
-            observations=rollout.observations[: room + 1],
-            actions=rollout.actions[:room],
-            rewards=rollout.rewards[:room],
-        )
+def _first_steps(episodes: Episodes) -> Episodes:
+    starts = accumulate(map(len, episodes.rollouts), initial=0)
+    pieces = (
+        rollout.piece(0, _MOST_READ - start)
         for rollout, start in zip(episodes.rollouts, starts, strict=False)
-        if (room := _MOST_READ - start) > 0
-    ]
-    if not ((ours := model.layout.flatten.names) and (theirs := episodes.channel_names)):
-        return rollouts
-    order = [theirs.index(find_column(theirs, name, "The recording")) for name in ours]
-    return mapped(rollouts, lambda rows: rows[:, order])
+        if start < _MOST_READ
+    )
+    return replace(episodes, rollouts=tuple(pieces))
 
 
 def _change(rollouts: Sequence[Rollout], steps: int) -> Array:
