@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pfa_gym.analysis.linalg import Array
+from pfa_gym.analysis.linalg import Array, Mask
 from pfa_gym.data.transitions import products
-from pfa_gym.dynamics.history import History, held_out_errors, log_gains
+from pfa_gym.dynamics.history import History, held_out_errors, log_gains, ridge
 
 _STEPS_PER_COLUMN = 30
 _TOLERATED = 0.8
@@ -27,20 +27,41 @@ def memory_helps(history: History, noise: Array) -> bool:
     return bool(split.interval(log_gains(with_past, without, history.changes[:, noisy]))[0] > 0)
 
 
-def rewards_follow(history: History, noise: Array) -> bool:
-    """Return whether rewards follow the readings clearly better than the filtered features.
+def followed_by_rewards(history: History, noise: Array) -> Mask:
+    """Mark the features to leave as they are, as rewards follow their readings clearly better.
 
-    Then what looks like noise is a cue, or a part of the state that is paid for at once.
+    There, what looks like noise is a cue, or a part of the state that is paid for at once.
     """
-    steps = history.steps
+    steps, n = history.steps, noise.shape[1]
+    followed = np.zeros(n, bool)
     rewards = np.clip(steps.outcomes[:, 0], *np.quantile(steps.outcomes[:, 0], [0.01, 0.99]))
     if not np.ptp(rewards):
-        return False
-    errors = []
-    for removed in (noise, 0 * noise):
-        now, after = steps.now - removed, steps.after - history.shifted(removed, 1)
-        columns = [steps.ones, steps.actions, steps.actions**2, now, now**2, after, after**2]
-        if now.shape[1] * steps.actions.shape[1] <= len(steps) // _STEPS_PER_COLUMN:
-            columns.append(products(now, steps.actions))
-        errors.append(held_out_errors(np.hstack(columns), rewards - rewards.mean(), steps.split))
-    return bool(steps.split.interval(_TOLERATED * errors[0] ** 2 - errors[1] ** 2)[0] > 0)
+        return followed
+    rewards -= rewards.mean()
+    as_read = _reward_terms(history, 0 * noise)
+    least = held_out_errors(as_read, rewards, steps.split) ** 2
+
+    def loses(tolerated: float) -> bool:
+        errors = held_out_errors(_reward_terms(history, noise * ~followed), rewards, steps.split)
+        return bool(steps.split.interval(tolerated * errors**2 - least)[0] > 0)
+
+    if not loses(_TOLERATED):
+        return followed
+    weights = ridge(as_read, rewards)
+    effects = [
+        np.var((_reward_terms(history, noise * alone) - as_read) @ weights) for alone in np.eye(n)
+    ]
+    for count in 2 ** np.arange(n.bit_length() + 1):
+        followed[np.argsort(effects)[-count:]] = True
+        if followed.all() or not loses(1.0):
+            break
+    return followed
+
+
+def _reward_terms(history: History, removed: Array) -> Array:
+    steps = history.steps
+    now, after = steps.now - removed, steps.after - history.shifted(removed, 1)
+    columns = [steps.ones, steps.actions, steps.actions**2, now, now**2, after, after**2]
+    if now.shape[1] * steps.actions.shape[1] <= len(steps) // _STEPS_PER_COLUMN:
+        columns.append(products(now, steps.actions))
+    return np.hstack(columns)

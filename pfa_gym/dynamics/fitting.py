@@ -8,7 +8,7 @@ import numpy as np
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.data.rollouts import Rollout
 from pfa_gym.dynamics.dynamics import Dynamics
-from pfa_gym.dynamics.evidence import memory_helps, rewards_follow
+from pfa_gym.dynamics.evidence import followed_by_rewards, memory_helps
 from pfa_gym.dynamics.hidden import Hidden
 from pfa_gym.dynamics.history import History
 from pfa_gym.dynamics.identification import identify
@@ -116,12 +116,13 @@ def _denoised(history: History) -> tuple[Array, Array]:
     """Return the covariance of the sensors' noise, and the readings without it."""
     innovations = Innovations.of(history)
     noise = sensor_noise(history, innovations)
-    if noise.any():
-        share = noise_share(noise, innovations.covariance)
-        removed = history.shifted(innovations.errors, -1) @ share
-        if memory_helps(history, removed) and not rewards_follow(history, removed):
-            return noise, history.steps.now - removed
-    return np.zeros_like(noise), history.steps.now
+    errors = history.shifted(innovations.errors, -1)
+    removed = errors @ noise_share(noise, innovations.covariance)
+    if not (noise.any() and memory_helps(history, removed)):
+        return np.zeros_like(noise), history.steps.now
+    free = ~followed_by_rewards(history, removed)
+    noise = noise * np.outer(free, free)
+    return noise, history.steps.now - errors @ noise_share(noise, innovations.covariance)
 
 
 def _summary(order: int = 0, **found: Any) -> dict[str, Any]:

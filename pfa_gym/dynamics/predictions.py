@@ -13,7 +13,8 @@ from pfa_gym.dynamics.state_space import StateSpace
 
 _HIDDEN, _MOSTLY_HIDDEN = 0.6, 0.14
 """Shares of a change that make one feature, or all of them, lack rates. History also mends a linear
-model of a whole state: on MuJoCo's robots by up to 0.6 for one feature, and 0.11 for the median."""
+model of a whole state: on MuJoCo's robots by up to 0.6 for one feature. Hopper's median of 0.3
+gets it spare rates, which cost an agent less than missing ones would."""
 _LEAST_CHANGE = 1e-5
 """A change that is only rounding error, as a constant goal's is, must not be magnified."""
 _SAMPLE = 3000

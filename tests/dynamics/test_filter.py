@@ -84,11 +84,14 @@ def test_a_clean_channel_and_a_white_cue_pass_beside_noisy_ones():
     assert_array_equal(run(dynamics, readings, actions)[..., 2:4], readings[..., 2:])
 
 
-def test_what_looks_like_noise_stays_if_the_reward_follows_it():
+@pytest.mark.parametrize(("paid", "filtered"), [([0], [1]), ([1], [0]), ([0, 1], [])])
+def test_what_looks_like_noise_stays_where_the_reward_follows_it(paid, filtered):
     states, actions = simulate()
     readings = noisy(states)
-    paid = fit_dynamics(rollouts(readings, actions, readings[:, :-1, 0] * actions[..., 0]))[1]
-    assert paid["dynamics"]["filtered"] == []
+    rewards = readings[:, :-1, paid].sum(axis=2) * actions[..., 0]
+    dynamics, summary = fit_dynamics(rollouts(readings, actions, rewards))
+    assert summary["dynamics"]["filtered"] == filtered
+    assert_array_equal(run(dynamics, readings, actions)[..., paid], readings[..., paid])
 
 
 @pytest.mark.parametrize("env_id", ["Pendulum-v1", "Walker2d-v5", "FrozenLake-v1"])
