@@ -90,6 +90,15 @@ def test_no_model_is_overwritten_unasked(run, refused, tmp_path):
     assert FeatureModel.load("new/toy.pfa").method == "sfa"
 
 
+@pytest.mark.parametrize("options", ["-o notes.txt/toy.pfa", "-o .", "--fit-kwargs n_features=5"])
+def test_what_would_fail_later_is_refused_before_any_step(options, refused, tmp_path, monkeypatch):
+    (tmp_path / "notes.txt").touch()
+    steps = []
+    monkeypatch.setattr("tests.agents.toys.Toy.step", steps.append)
+    assert refused(f"{FIT} {options}")
+    assert not steps
+
+
 def test_an_env_module_in_the_current_folder_is_found(run, tmp_path):
     source = "import gymnasium\ngymnasium.register('Mine-v0', 'tests.agents.toys:Toy')\n"
     (tmp_path / "my_own_env.py").write_text(source)

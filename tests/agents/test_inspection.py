@@ -8,6 +8,7 @@ import pytest
 from pfa_agents import Inspection, plot_directions, plot_horizon, plot_inputs, write_page
 from pfa_agents.inspection.inputs import cells
 from pfa_gym import Episodes, FeatureModel, explore
+from tests.export.test_onnx import Unreliable
 from tests.images.spot import Spot
 from tests.stored.replay import FILES
 from tests.wrappers.toys import model_of
@@ -15,7 +16,7 @@ from tests.wrappers.toys import model_of
 DECAY = 0.8
 
 
-def recording(seed, shape=(6,), channel=2, episodes=60, constant=0.0):
+def recording(seed, shape=(24,), channel=2, episodes=60, constant=0.0):
     """One channel is AR(1) and sets the reward, the last is constant, and the others are noise."""
     rng = np.random.default_rng(seed)
     rows = rng.normal(size=(episodes, 101, np.prod(shape)))
@@ -40,7 +41,7 @@ def model():
 
 @pytest.mark.parametrize("lag", [1, 2])
 def test_errors_and_predictions_match_the_theory_of_the_process(lag):
-    model = FeatureModel.fit(recording(0), lag=lag, order=1, expansion=None)
+    model = FeatureModel.fit(recording(0), n_features=1, lag=lag, order=1, expansion=None)
     validation = Inspection(model, recording(1, episodes=200)).validation
     correlations = DECAY ** (lag * np.arange(1, 11))
     np.testing.assert_allclose(validation.errors, 1 - correlations**2, atol=0.1)
@@ -121,15 +122,23 @@ def findings(model, episodes=None):
 
 def test_the_verdict_says_what_was_removed_and_so_what_to_expect(model):
     found = findings(model, recording(1))
-    assert re.search(r"Removed 4 of \d directions: 4 of noise. Expect a gain", found)
+    removed = 23 - model.n_features
+    assert f"Removed {removed} of 23 directions: {removed} of noise. Expect a gain" in found
     assert "The audit found nothing lost" in found
-    assert "hardly read them: 0, 1, 3, 4." in found
-    whole = FeatureModel.fit(explore(gym.make("Pendulum-v1"), 2000), expansion=None)
-    assert "Nothing was removed, so expect no gain" in findings(whole)
+    narrow = FeatureModel.fit(recording(0, (6,)), n_features=1, expansion=None)
+    assert "hardly read them: 0, 1, 3, 4." in findings(narrow, recording(1, (6,)))
+    whole = FeatureModel.fit(recording(0, (2,), channel=0), expansion=None)
+    assert whole.n_features == 2  # The constant channel is kept, and is no direction.
+    assert "Nothing was removed, so expect no gain." in findings(whole)
+
+
+def test_the_verdict_says_what_the_filter_adds():
+    model = FeatureModel.fit(explore(Unreliable(gym.make("Pendulum-v1"), 0.3, 0), 3000))
+    assert re.search("no gain but the filter's.*noise off [23] of the features", findings(model))
 
 
 def test_the_verdict_reports_the_audit_and_names_glitches():
-    episodes = recording(0)
+    episodes = recording(0, (6,))
     episodes.observations[3][50, 2] = -9999
     model = FeatureModel.fit(episodes, channel_names=list("abcdef"), expansion=None)
     assert "Glitches are replaced in the channels c." in findings(model)
@@ -147,6 +156,27 @@ def test_a_rare_event_does_not_blow_up_the_fresh_error():
         rows[:, 0] *= 1e-4
         rows[40:43, 0] += 5 * (number == 3)
     assert np.max(Inspection(model, fresh).validation.errors) < 1.05
+
+
+def test_a_board_of_short_games_has_bounded_errors_and_no_blank_picture():
+    """As on a game's board, cells flip once and late. The last never does in the fresh games."""
+
+    def games(seed, last_brick):
+        rng, boards = np.random.default_rng(seed), []
+        for length in rng.geometric(0.15, 400) + 2:
+            board = np.arange(length)[:, None] >= rng.integers(1, 4 * np.arange(1, 13))
+            boards.append((board * [*[1] * 11, last_brick]).reshape(length, 3, 4).astype(bool))
+        return Episodes.from_arrays(
+            boards,
+            [rng.integers(2, size=len(each) - 1) for each in boards],
+            observation_space=gym.spaces.Box(0, 1, (3, 4), bool),
+            action_space=gym.spaces.Discrete(2),
+        )
+
+    validation = Inspection(FeatureModel.fit(games(0, 1)), games(1, 0)).validation
+    assert np.abs(validation.readings).max(axis=(1, 2)).tolist() == [1] * 12
+    assert len(validation.errors) == 10
+    assert max(validation.errors) < 1.5
 
 
 def test_a_camera_must_follow_the_task():

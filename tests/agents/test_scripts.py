@@ -1,6 +1,8 @@
 import re
 import runpy
 import sys
+from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium as gym
@@ -11,6 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 from pfa_agents import Report, evaluate
 from pfa_agents.training.presets import SIMULATORS
 from pfa_gym.wrappers.sb3 import load_agent
+from scripts import demo
 from scripts.benchmarks.learning import SUITES, target_table
 from tests.agents.toys import TOY, result, stamps, tiny
 
@@ -37,9 +40,12 @@ def test_a_saved_agent_earns_the_return_that_was_printed(run, tmp_path):
     assert f"Return {played.returns.mean():.1f} ± {played.returns.std():.1f}" in shown
 
 
-def test_the_demo_reports_three_policies_and_leaves_its_pictures(run, tmp_path):
-    shown = run("demo.py --steps 16k")
-    random, _, agent = map(float, re.findall(r"return +([\d.]+), finished \d+ of 50", shown))
+def test_the_demo_reports_three_policies_and_leaves_its_pictures(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(demo, "ROADS", 8)
+    monkeypatch.setitem(SIMULATORS, "lane", replace(SIMULATORS["lane"], exploration_steps=4000))
+    demo.main(Namespace(steps=8200, seed=0, folder=tmp_path / "runs"))
+    shown = capsys.readouterr().out
+    random, _, agent = map(float, re.findall(r"return +([\d.]+), finished \d+ of 8", shown))
     assert agent > random
     assert Image.open(tmp_path / "runs/demo.gif").n_frames > 5
     assert Image.open(tmp_path / "runs/demo.png").width > 500

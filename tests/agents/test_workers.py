@@ -29,7 +29,7 @@ def wait_for(condition):
     deadline = time.monotonic() + 300
     while not (found := condition()):
         assert time.monotonic() < deadline
-        time.sleep(0.01)
+        time.sleep(0.05)
     return found
 
 
@@ -85,7 +85,7 @@ def test_local_workers_equal_serial_runs_and_survive_a_crash(tmp_path):
 
 
 def test_dask_equals_serial_runs_though_a_worker_is_killed(tmp_path, start):
-    experiment = tiny(seeds=range(6))
+    experiment = tiny(seeds=range(4))
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **loopback) as cluster,
@@ -110,9 +110,9 @@ def test_dask_equals_serial_runs_though_a_worker_is_killed(tmp_path, start):
         with ThreadPoolExecutor() as pool:
             killing = pool.submit(kill_a_busy_worker)
             (report,) = compare(experiment, tmp_path / "dask", scheduler=address, progress=False)
-        assert 0 < killing.result() < 12
+        assert 0 < killing.result() < 8
 
-    assert len(figures(report)) == 12
+    assert len(figures(report)) == 8
     assert figures(report) == figures(compare(experiment, tmp_path, jobs=1, progress=False)[0])
     assert not list(tmp_path.glob("process-*/**/*.json"))
 

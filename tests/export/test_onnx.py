@@ -22,7 +22,7 @@ from pfa_gym.wrappers.sb3.export import agent_to_onnx
 from tests.images.spot import Spot
 from tests.stored.replay import EPISODE_STEPS, FILES
 from tests.stored.test_stored import NAMES, recorded
-from tests.wrappers.toys import Goal, Spring, model_of, random_actions
+from tests.wrappers.toys import Goal, Spring, model_of, play, random_actions
 
 TOLERANCE = {"rtol": 0, "atol": 1e-4}
 DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
@@ -151,25 +151,70 @@ def test_every_kind_of_stage_is_known_and_a_function_is_refused(tmp_path):
         model_of(expansion=np.tanh).to_onnx(tmp_path / "model.onnx")
 
 
-def test_a_logs_model_runs_a_batch_in_a_process_without_this_package(tmp_path):
-    rows = np.array([each[:6] for each in explore(Spring(), 1500).observations[:-1]])
-    columns = dict(zip("abcdef", np.concatenate(rows).T, strict=True))
-    episodes = Episodes.from_table(columns | {"episode": np.arange(len(rows)).repeat(6)})
-    (model := FeatureModel.fit(episodes)).save(tmp_path / "log.pfa")
-    main(["export", str(tmp_path / "log.pfa")])
-    np.save(tmp_path / "rows.npy", rows.astype(float))
-    program = """
-import sys, numpy as np, onnxruntime
-session, rows, outputs = onnxruntime.InferenceSession("log.onnx"), np.load("rows.npy"), []
-state = np.zeros((len(rows), session.get_inputs()[2].shape[1]))
-for seen in rows.swapaxes(0, 1):
-    output, state = session.run(None, {"observation": seen, "action": seen[:, :0], "state": state})
-    outputs.append(output)
-assert "pfa_gym" not in sys.modules
-np.save("outputs.npy", np.stack(outputs, axis=1))
+ELSEWHERE = """
+import pathlib, sys
+sys.modules.update(pfa_gym=None, pfa_agents=None, gymnasium=None)  # Importing one now fails.
+import numpy as np, onnxruntime
+
+for path in pathlib.Path().glob("*.onnx"):
+    session, given = onnxruntime.InferenceSession(path), dict(np.load(path.with_suffix(".npz")))
+    state = np.zeros((len(given["observation"]), session.get_inputs()[2].shape[1]))
+    outputs = []
+    for step in range(given["observation"].shape[1]):
+        inputs = {name: values[:, step] for name, values in given.items()}
+        output, state = session.run(None, inputs | {"state": state})
+        outputs.append(output)
+    np.save(path.with_suffix(".npy"), np.stack(outputs, axis=1))
 """
-    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
-    assert_allclose(np.load(tmp_path / "outputs.npy"), model.outputs(episodes), **TOLERANCE)
+
+
+class Ripples(gym.Wrapper):
+    """A pendulum whose reward no quadratic of its readings explains."""
+
+    def __init__(self):
+        super().__init__(pendulum())
+
+    def step(self, action):
+        observation, _, *rest = self.env.step(action)
+        return observation, float(np.cos(3 * self.unwrapped.state[0])), *rest
+
+
+def played_at_once(model, make, steps):
+    """Return two envs' inputs and their wrappers' outputs over one episode, by env and step."""
+    runs = []
+    for seed in (5, 6):
+        actions = random_actions(make().action_space, steps, seed)
+        seen = play(make(), actions, seed)
+        outputs = play(PFAObservationWrapper(make(), feature_model=model), actions, seed)
+        runs.append((seen, [actions[0], *actions][: len(seen)], outputs))
+    seen, actions, outputs = map(np.array, zip(*runs, strict=True))
+    return {"observation": seen, "action": actions}, outputs
+
+
+def test_all_that_a_default_fit_makes_runs_in_a_process_without_this_package(tmp_path):
+    glitching, ripples = noisy_model(pendulum, 0.3, 0.003), noisy_model(Ripples, 0.01, 0)
+    camera = FeatureModel.fit(explore(Spot(), 800))
+    kinds = {stage.kind for model in (glitching, ripples, camera) for stage in model.stages}
+    assert kinds == {"part_layer", "glitch_guard", "linear", "beside_bumps", "soft_limit"}
+    assert filtered(glitching)
+    cases = [
+        (glitching, *played_at_once(glitching, lambda: Unreliable(pendulum(), 0.3, 0.05), 200)),
+        (ripples, *played_at_once(ripples, lambda: Unreliable(Ripples(), 2.0, 0.05), 200)),
+        (camera, *played_at_once(camera, Spot, 200)),
+    ]
+    rows = np.array([each[:6] for each in explore(Spring(), 1500).observations[:-1]], float)
+    columns = dict(zip("abcdef", np.concatenate(rows).T, strict=True))
+    log = Episodes.from_table(columns | {"episode": np.arange(len(rows)).repeat(6)})
+    model = FeatureModel.fit(log)
+    cases.append((model, {"observation": rows, "action": rows[..., :0]}, model.outputs(log)))
+
+    for number, (model, inputs, _) in enumerate(cases):
+        model.save(tmp_path / f"{number}.pfa")
+        main(["export", str(tmp_path / f"{number}.pfa")])
+        np.savez(tmp_path / f"{number}.npz", **inputs)
+    subprocess.run([sys.executable, "-c", ELSEWHERE], cwd=tmp_path, check=True)
+    for number, (*_, expected) in enumerate(cases):
+        assert_allclose(np.load(tmp_path / f"{number}.npy"), expected, **TOLERANCE)
 
 
 def zoo_order(venv):

@@ -65,8 +65,8 @@ class Inspection:
             "Output": f"{_some(model.n_features, 'feature')} and "
             f"{_some(model.n_outputs - model.n_features, 'prediction')} from "
             f"{_some(len(model.layout.sensed), 'input')}",
-            "Explored": f"{summary['steps']:,} steps in {summary['episodes']:,} episodes of median "
-            f"length {summary['episode_lengths']['median']:,.0f}, "
+            "Explored": f"{summary['steps']:,} steps in {_some(summary['episodes'], 'episode')} of "
+            f"median length {summary['episode_lengths']['median']:,.0f}, "
             f"{summary['terminations']:,} of them terminated",
             "Rewards": f"always {low:.3g}"
             if low == high

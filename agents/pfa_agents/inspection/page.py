@@ -67,7 +67,8 @@ def write_page(inspection: Inspection, path: str | Path) -> None:
             ),
             _section(
                 "Error by horizon",
-                "The same predictor, iterated, over all features. Lower is better.",
+                "A linear prediction of all features, without the actions in between. Lower is "
+                "better.",
                 plots.plot_horizon(inspection),
             ),
         ]

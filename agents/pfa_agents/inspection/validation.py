@@ -1,6 +1,6 @@
 """Measuring a model on episodes, which as a rule its fit never saw."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any, Self
@@ -10,7 +10,7 @@ import numpy as np
 from pfa_agents.inspection.cameras import followed_picture, task_links
 from pfa_agents.inspection.inputs import input_weights, spare_channels
 from pfa_gym import Episodes, FeatureModel
-from pfa_gym.analysis import SOFT_LIMIT, Array, Autoregression, inverse_root
+from pfa_gym.analysis import SOFT_LIMIT, Array, Autoregression, LaggedMoments, inverse_root, regress
 from pfa_gym.analysis.moments.lagged import actions_per_lag
 from pfa_gym.data.rollouts import Rollout, mapped, moments_of
 from pfa_gym.model.planning import images_in
@@ -34,8 +34,8 @@ class Validation:
         Where the episodes came from.
     steps : int
     errors, resting_errors : list of float
-        The share of the whitened features' variance left unexplained 1, 2 … lags ahead, by the
-        autoregression and by assuming no change.
+        The share of the whitened features' variance left unexplained 1, 2 … lags ahead, by a
+        regression on their past and by assuming no change.
     features, predictions : list of list of float
         The first features over one episode, and their predictions from one lag before.
     readings : nested lists of float
@@ -89,8 +89,7 @@ class Validation:
                 f"from {width} values of {lag} step(s) before."
             )
         predictor = Autoregression.fit(moments, order)
-        residuals = np.array(predictor.residual_covariances(moments, HORIZON - 1))
-        residuals /= 1 - order * width / moments.count(order)
+        residuals = list(_residuals(moments, order))
         changes = [_change(rollouts, lag * ahead) for ahead in range(1, len(residuals) + 1)]
         whiten = inverse_root(moments.covariance, 1e-9)
         precision = whiten @ whiten.T / max(whiten.shape[1], 1)
@@ -104,7 +103,9 @@ class Validation:
         else:
             sample = rows[:: len(rows) // LEAST_STEPS].astype(float)
             scale = np.subtract(rows, rows[0], dtype=float).std(axis=0)  # exactly 0 if constant
-            weights = input_weights(model, sample, scale).round(3).tolist()
+            # A feature of a channel that stood still here must not be drawn blank.
+            nudges = np.where(scale > 0, scale, scale[scale > 0].min(initial=1.0))
+            weights = input_weights(model, sample, nudges).round(3).tolist()
             inputs = {"readings": weights, "spare": spare_channels(model, sample, scale)}
         channels, values = model.constants
         return cls(
@@ -143,6 +144,22 @@ def _first_steps(episodes: Episodes) -> Episodes:
         if start < _MOST_READ
     )
     return replace(episodes, rollouts=tuple(pieces))
+
+
+def _residuals(moments: LaggedMoments, order: int) -> Iterator[Array]:
+    """Yield the covariance that a regression leaves 1, 2 … lags ahead, while rows are enough.
+
+    Each is a regression of its own, since an iterated one can diverge.
+    """
+    n, row = moments.n_signals, slice(0, len(moments.origin))
+    n_weights = order * row.stop
+    for ahead in range(1, HORIZON + 1):
+        if (count := moments.count(reach := ahead + order - 1)) <= 2 * n_weights:
+            return
+        past = [(lag, row) for lag in range(ahead, reach + 1)]
+        window = moments.window([(0, moments.signal), *past, moments.constant], reach)
+        explained = window[:n, n:] @ regress(window[n:, n:], window[n:, :n])
+        yield (window[:n, :n] - explained) / (1 - n_weights / count)
 
 
 def _change(rollouts: Sequence[Rollout], steps: int) -> Array:

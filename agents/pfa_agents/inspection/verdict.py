@@ -13,7 +13,7 @@ from pfa_gym.model.planning import default_steps
 
 TOLERATED_LOSS = 0.2
 """The R² that features may lose between the fit's held-out episodes and fresh ones."""
-TOLERATED_ERROR = 0.5
+LARGE_ERROR = 0.5
 TOLERATED_OUTLIERS = 0.01
 FEW_EPISODES = 5
 LITTLE_REMOVED = 0.25
@@ -109,8 +109,20 @@ def _findings(model: FeatureModel, validation: Validation | None) -> Iterator[st
             if audit["restored"]
             else "The audit found nothing lost that reward or termination depend on."
         )
+    if _is_filtered(model):
+        found = summary["dynamics"]
+        yield (
+            f"The filter takes noise off {len(found['filtered'])} of the features, and tracks "
+            f"{found['hidden_states']} hidden value(s) that no single reading shows."
+        )
     if glitches := summary.get("glitches"):
         yield f"Glitches are replaced in the channels {named(model, glitches, _NAMED_CHANNELS)}."
+    if validation and validation.errors[0] > LARGE_ERROR:
+        yield (
+            f"Only {max(1 - validation.errors[0], 0):.0%} of the features' variance is linearly "
+            "predictable. The rest is cues, jumps such as those of a board's cells, or noise that "
+            "could not be shown to be useless."
+        )
     if validation and (spare := validation.spare):
         yield (
             f"{len(spare):,} of the channels could be unplugged, as the features hardly read them: "
@@ -132,11 +144,16 @@ def _removal(model: FeatureModel) -> str:
         return f"{removed} Expect a gain as far as those would have slowed an agent down."
     if dropped:
         return f"{removed} That is little, so expect little gain."
-    but = f" but {n_inputs - len(directions):,} constant or dependent inputs"
-    return (
-        f"Nothing was removed{but * (n_inputs > len(directions))}, so expect no gain, unless "
-        "noisy or hidden state gives the filter and the predictions something to add."
-    )
+    but = f" but {n_inputs - model.n_features:,} constant or dependent inputs"
+    but *= n_inputs > model.n_features
+    if _is_filtered(model):
+        return f"Nothing was removed{but}, so expect no gain but the filter's."
+    return f"Nothing was removed{but}, so expect no gain."
+
+
+def _is_filtered(model: FeatureModel) -> bool:
+    found = model.summary.get("dynamics", {})
+    return bool(found.get("filtered") or found.get("hidden_states"))
 
 
 def _cautions(model: FeatureModel, validation: Validation | None) -> Iterator[str]:
@@ -167,11 +184,6 @@ def _cautions(model: FeatureModel, validation: Validation | None) -> Iterator[st
         return
     if len(weak := _weak_links(validation)) < len(validation.links):
         yield from (f"The camera's features tell next to nothing of {what}." for what in weak)
-    if validation.errors[0] > TOLERATED_ERROR:
-        yield (
-            f"Only {max(1 - validation.errors[0], 0):.0%} of the features' variance is linearly "
-            "predictable. The rest is noise, or jumps such as those of a board's cells."
-        )
     if validation.clipped > TOLERATED_OUTLIERS:
         yield (
             f"On {validation.clipped:.0%} of fresh steps a feature lay far outside its usual "
