@@ -29,7 +29,8 @@ def find_jumps(now: Array, after: Array) -> Array:
     jumps = np.zeros((0, now.shape[1]))
     for feature in np.flatnonzero(apart):
         rows = leaps[:, feature]
-        if whole_turns(changes[rows], jumps).any():
+        ends = np.array([now[rows, feature], after[rows, feature]])
+        if whole_turns(changes[rows], jumps).any() or _at_a_limit(ends):
             continue
         signs = np.sign(changes[:, feature]) * rows
         # The step's own motion, which the step before shows, is no part of the jump.
@@ -40,6 +41,15 @@ def find_jumps(now: Array, after: Array) -> Array:
         if _wraps(jump, now, changes):
             jumps = np.vstack([jumps, jump])
     return jumps
+
+
+def _at_a_limit(ends: Array) -> bool:
+    """Return whether most leaps have one end at the very same value, as at a rangefinder's limit.
+
+    An angle's leaps have neither end so, and a clock's have both.
+    """
+    top, bottom = (np.any(ends == extreme, axis=0) for extreme in (ends.max(), ends.min()))
+    return bool(np.mean(top != bottom) > 0.5)
 
 
 def _wraps(jump: Array, now: Array, changes: Array) -> bool:

@@ -59,6 +59,16 @@ def test_a_heading_that_wraps_round_keeps_its_rate(mixed):
     assert correlation(outputs @ np.linalg.lstsq(outputs, true)[0], true) > 0.98
 
 
+@pytest.mark.parametrize(
+    ("step", "limit", "wraps"),
+    [(0.0437, 1.0, 1), (1 / 32, 1.0, 1), (0.0437, 0.9, 0)],
+    ids=["angle", "clock", "beam that sweeps out of range"],
+)
+def test_leaps_from_a_sensors_limit_are_no_wraps(step, limit, wraps):
+    phases = np.minimum((step * np.arange(3030).reshape(30, 101, 1)) % 1, limit)
+    assert fit_dynamics(rollouts(phases, simulate()[1]))[1]["dynamics"]["wraps"] == wraps
+
+
 def test_constant_and_repeated_features_get_no_made_up_change():
     states, actions = simulate()
     goals = np.repeat(states[:, :1, :1], 101, axis=1)
