@@ -14,7 +14,7 @@ from pfa_gym.images.geometry import Image, in_chunks, monomials, newest_planes, 
 from pfa_gym.images.part_layer import PartLayer
 from pfa_gym.images.parts import FAINT, Sums, find_parts
 from pfa_gym.images.pixels import blank_layer, with_codes
-from pfa_gym.images.reduction import choose_columns
+from pfa_gym.images.reduction import SPARE, choose_columns
 
 _PIXEL_STEPS, _PART_STEPS, _SAMPLE_STEPS = 200, 500, 3000
 """The steps that are drawn to learn the bins, the parts, and which columns are redundant."""
@@ -69,6 +69,13 @@ def fit_images(
         blocks.append([rollout.observations for rollout in features])
         read, width = image.columns.stop, layers[-1].start + layer.n_outputs
     if blocks:
+        only_images = sum(image.size for image in images) == rollouts[0].observations.shape[1]
+        if only_images and all(name == SPARE for each in summary for name in each["columns"]):
+            raise ValueError(
+                "Nothing in the image is predictable on held-out episodes, so the features would "
+                "be noise. Raise exploration_steps, try an exploration_policy that moves the env "
+                "more, or train a CNN on the frames."
+            )
         rollouts = [
             replace(rollout, observations=np.hstack([*parts, rollout.observations[:, read:]]))
             for rollout, *parts in zip(rollouts, *blocks, strict=True)
@@ -102,7 +109,7 @@ def _fit_image(
     expanded = mapped(rollouts, lambda rows: in_chunks(layer.expand, rows).astype(np.float32))
     sample = _sample(layer, frames(_SAMPLE_STEPS, 0))
     reduction, names = choose_columns(
-        expanded, sample, layer.weights.shape[1], objective, least, rng
+        expanded, sample, layer.prior[0] / FAINT, objective, least, rng
     )
     layer = replace(layer, mean=reduction.mean, matrix=reduction.matrix)
     return layer, mapped(expanded, reduction), names

@@ -1,6 +1,7 @@
 """Choose the few columns that an image hands on, from its parts' moments and its layout."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from scipy.linalg import block_diag, null_space
@@ -20,15 +21,23 @@ _COMPONENTS = 384
 _UNLINKED = 8
 """The layout's directions that are tried if the parts tell as much of actions and outcomes."""
 _NEW_LAYOUT, _NEW_SHAPE = 0.2, 0.05
-"""The share of a column's variance that must be new. A little of a shape can be an elbow's side."""
+"""The share of a column's variance that must be new and predictable. A little of a shape can be an
+elbow's side."""
+_NEW_LINKED = 1 / 3
+"""The share of a linked direction's variance that must be new. It need not be predictable."""
 _JITTER = 0.003, 0.1
 """Bounds on the variance that the grid of pixels gives a shape."""
+_LEAST_PIXELS = 4
+"""A smaller part has a size but no other shape. One stray pixel in a new episode would put its
+stretch or skew at thirty times their usual spread."""
+SPARE = "spare"
+"""The name of a column that is there only to make up the number asked for."""
 
 
 def choose_columns(
     rollouts: Sequence[Rollout],
     sample: tuple[Array, Array],
-    n_parts: int,
+    masses: Array,
     objective: Objective,
     least: int,
     rng: np.random.Generator,
@@ -37,8 +46,9 @@ def choose_columns(
 
     In order: the parts' centres; what the layout shows of past actions and of outcomes; the parts'
     shapes; the layout's best directions by the objective. ``sample`` holds some expanded frames,
-    and what the parts' pixels add to them.
+    and what the parts' pixels add to them. ``masses`` are the parts' mean numbers of pixels.
     """
+    n_parts = len(masses)
     n_moments = n_parts * len(MOMENTS)
     basis = _components(sample[0], n_moments, max(_COMPONENTS, least))
     rollouts = mapped(rollouts, basis)
@@ -54,28 +64,32 @@ def choose_columns(
     directions /= scales
     whole, of_parts = map(basis.then(directions), sample)
     candidates = Candidates(steps.project(directions), whole, of_parts, rng)
-    kept = _kept(candidates, scales, n_parts, linked.shape[1])[: max(MOST_COLUMNS, least)]
+    kept = _kept(candidates, scales, masses, linked.shape[1])[: max(MOST_COLUMNS, least)]
     spare = _largest_others(steps.now, directions[:, kept], least - len(kept))
-    names = [names[column] for column in kept] + ["layout"] * spare.shape[1]
+    names = [names[column] for column in kept] + [SPARE] * spare.shape[1]
     return basis.then(np.hstack([directions[:, kept], spare])), names
 
 
-def _kept(candidates: Candidates, scales: Array, n_parts: int, n_linked: int) -> list[int]:
+def _kept(candidates: Candidates, scales: Array, masses: Array, n_linked: int) -> list[int]:
     """List the candidates to keep. They are the parts' moments, the linked layout and the rest."""
-    parts: list[list[int]] = np.arange(n_parts * len(MOMENTS)).reshape(-1, len(MOMENTS)).tolist()
+    first = len(masses) * len(MOMENTS)
+    parts: list[list[int]] = np.arange(first).reshape(-1, len(MOMENTS)).tolist()
     centres = [column for own in parts for column in own[:2]]
     shapes: list[int] = []
-    for own in parts:
+    for own, mass in zip(parts, masses, strict=True):
         changes = (candidates.steps.after - candidates.steps.now)[:, own] * scales[own]
         least = _NEW_SHAPE + _jitter(changes) / scales[own[2:]] ** 2
+        if mass < _LEAST_PIXELS:
+            least[np.array(MOMENTS[2:]) != "size"] = np.inf
         own[2:] = candidates.novel(own[2:], centres + shapes, [own[:2]], least)
         shapes += own[2:]
-    first = n_parts * len(MOMENTS)
-    layout = candidates.novel(list(range(first, len(scales))), centres + shapes, parts, _NEW_LAYOUT)
-    linked = [column for column in layout if column < first + n_linked]
+    linked, others = (each.tolist() for each in np.split(np.arange(first, len(scales)), [n_linked]))
+    new = candidates.residuals(linked, centres + shapes, parts)[1].var(axis=0) > _NEW_LINKED
+    linked = list(compress(linked, new))
     if parts and not linked:
-        layout = [column for column in layout if column < first + n_linked + _UNLINKED]
-    return centres + linked + shapes + layout[len(linked) :]
+        others = others[:_UNLINKED]
+    kept = centres + linked + shapes
+    return kept + candidates.novel(others, kept, parts, _NEW_LAYOUT)
 
 
 def _jitter(changes: Array) -> Array:

@@ -6,16 +6,18 @@ process of its own, on one thread. Times are CPU times. It needs the benchmarks 
 
 import argparse
 import json
+import pickle
 import resource
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from camera_envs import CAMERAS, recorded
+from camera_envs import CAMERAS, Vector, recorded
 from sklearn.metrics import r2_score
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -23,7 +25,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from pfa_agents.training import baselines
-from pfa_gym import FeatureModel, FeatureStream, explore
+from pfa_gym import Episodes, FeatureModel, FeatureStream, explore
 from pfa_gym.data.layout import Layout
 from pfa_gym.data.storage import replacing
 from pfa_gym.model.planning import default_steps
@@ -31,15 +33,24 @@ from pfa_gym.model.planning import default_steps
 Figures = dict[str, Any]
 INPUTS = ["pfa", "state", "pca-stack", "sfa", "cnn"]
 TRAINED = ["cartpole", "reacher", "cup", "cheetah", "car"]
-PROBE_STEPS = 4500, 2500
+PROBE_STEPS = 2000, 1500
 """New steps for the probe to learn from, beside exploration's, and to be scored on."""
 
 
-def probe(name: str, seed: int) -> Figures:
+def recordings(name: str, seed: int, folder: Path) -> list[tuple[Episodes, Vector]]:
+    """Return the default exploration and the probe's two sets. They are rendered only once."""
+    if not (path := folder / f"frames-{name}-{seed}.pickle").exists():
+        env = CAMERAS[name]()
+        lengths = default_steps(Layout(env.observation_space)), *PROBE_STEPS
+        sets = [recorded(env, steps, 100 * (seed + 1) + at) for at, steps in enumerate(lengths)]
+        with replacing(path) as file:
+            pickle.dump(sets, file)
+    return list(pickle.loads(path.read_bytes()))
+
+
+def probe(name: str, seed: int, folder: Path) -> Figures:
     """Held-out R² of the visible positions, from a small MLP on one frame's features."""
-    env = CAMERAS[name]()
-    lengths = default_steps(Layout(env.observation_space)), *PROBE_STEPS
-    sets = [recorded(env, steps, 3 * seed + index) for index, steps in enumerate(lengths)]
+    sets = recordings(name, seed, folder)
     (explored, _), known, new = sets[0], np.vstack([sets[0][1], sets[1][1]]), sets[2][1]
     varies = np.nanstd(known, axis=0) > 1e-4
     truth = (np.vstack([known, new]) - np.nanmean(known, axis=0))[:, varies]
@@ -119,11 +130,11 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("runs/cameras"))
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
-    defaults = {"probe": list(CAMERAS), "speed": ["cup", "cup-video"], "train": TRAINED}
+    defaults = {"probe": list(CAMERAS), "speed": ["pendulum", "cup-video"], "train": TRAINED}
 
     def result(name: str, seed: int, inputs: str) -> Figures:
         if options.table != "train":
-            job = probe if options.table == "probe" else speed
+            job = partial(probe, folder=options.folder) if options.table == "probe" else speed
             return stored(options.folder / f"{options.table}-{name}-{seed}.json", job, name, seed)
         seconds = result(name, seed, "pfa")["seconds"] if inputs == "cnn" else np.inf
         path = options.folder / f"{inputs}-{name}-{options.steps}-{seed}.json"

@@ -6,9 +6,11 @@ from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression
 
+from pfa_gym import explore
 from pfa_gym.analysis.objective import Objective
 from pfa_gym.data.rollouts import Rollout
 from pfa_gym.images import Image, draw_followed, fit_images
+from tests.images.spot import Spot
 
 SIDE, LENGTH = 40, 40
 IMAGE = Image(0, (SIDE, SIDE, 3))
@@ -72,6 +74,13 @@ def test_what_actions_move_comes_first_and_functions_of_places_are_left_out(plai
     assert fit.summary[0]["parts"] == 2
     assert columns.shape[1] <= 6
     assert np.diag(np.corrcoef(columns[:, :4].T, truth.T), 4).min() > 0.99
+
+
+def test_the_glow_around_a_part_gets_no_columns():
+    rollouts = explore(Spot(), 1200, progress=False).rollouts
+    [found] = fit_images(rollouts, [Image(0, (32, 32, 3))], Objective()).summary
+    assert found["parts"]
+    assert all(name.startswith("part") for name in found["columns"])
 
 
 def test_the_fitted_rollouts_are_what_the_layer_gives(plain):
