@@ -12,15 +12,17 @@ from pfa_envs.car_racing import QuickCarRacing
 from pfa_gym import PFAObservationWrapper
 from pfa_gym.wrappers.sb3 import evaluation_env, learn
 
+EXPLORATION_STEPS = 3000
 UNSEEN_TRACK = 1_000_000
 
 
 def main(options: argparse.Namespace) -> None:
     options.folder.mkdir(parents=True, exist_ok=True)
-    env = PFAObservationWrapper(QuickCarRacing(), seed=options.seed)
+    steps = options.frames // QuickCarRacing.repeat
+    explored = min(EXPLORATION_STEPS, steps // 2)
+    env = PFAObservationWrapper(QuickCarRacing(), exploration_steps=explored, seed=options.seed)
     agent = SAC("MlpPolicy", env, 1e-3, batch_size=128, gamma=0.98, n_steps=3, seed=options.seed)
-    left = options.frames // QuickCarRacing.repeat - env.feature_model.summary["steps"]
-    learn(agent, max(left, 1))
+    learn(agent, steps - explored)
     agent.save(saved := options.folder / "race_car.zip")
 
     race = evaluation_env(agent.get_env(), QuickCarRacing(inf, "rgb_array"))

@@ -108,11 +108,11 @@ class PartLayer(ImageStage):
         seen, spread = mass / (mass + faint), np.sqrt(xx + yy + 1)
         moments = [x - rest[0], y - rest[1], (xx - yy) / spread, 2 * xy / spread, spread]
         moments += [np.sqrt(mass), *(skew / spread**2 for skew in skews)]
-        return (np.stack(moments, axis=2) * seen[..., None]).reshape(len(maps), -1)
+        return np.asarray(np.stack(moments, axis=2) * seen[..., None]).reshape(len(maps), -1)
 
     def layout(self, planes: Floats) -> Array:
         """Return the planes' cells, flat."""
-        return (self.down @ planes.astype(float) @ self.across).reshape(len(planes), -1)
+        return np.asarray(self.down @ planes.astype(float) @ self.across).reshape(len(planes), -1)
 
     @cached_property
     def _monomials(self) -> Array:

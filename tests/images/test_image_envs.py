@@ -15,9 +15,10 @@ from tests.images.spot import Spot, position_score
 STEPS = 1200
 ENVS = {
     "channels last": Spot,
-    "channels first": lambda: Spot(arrange=lambda frame: frame.transpose(2, 0, 1)),
+    "channels first, as floats": lambda: Spot(
+        arrange=lambda frame: (frame.transpose(2, 0, 1) / 255).astype(np.float32)
+    ),
     "grey, and large enough to be shrunk": lambda: Spot(97, 101, lambda frame: frame[..., 0]),
-    "float": lambda: Spot(arrange=lambda frame: (frame / 255).astype(np.float32)),
     "stacked": lambda: FrameStackObservation(Spot(24, 24), 3),
     "without noise": lambda: Spot(noise=0),
 }
@@ -58,14 +59,15 @@ def test_a_fit_repeats(episodes, model):
     assert FeatureModel.fit(episodes).fingerprint == model.fingerprint
 
 
-def test_a_fit_holds_no_float_copy_of_the_frames():
-    episodes = explore(Spot(128, 128, noise=0), 200, progress=False)
-    many = replace(episodes, rollouts=episodes.rollouts * 25)
+def test_large_frames_are_fitted_without_a_float_copy():
+    episodes = explore(Spot(224, 224, noise=0), 400, progress=False)
+    many = replace(episodes, rollouts=episodes.rollouts * 4)
     tracemalloc.start()
-    FeatureModel.fit(many, expansion=None)
+    model = FeatureModel.fit(many, expansion=None)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.5 * sum(frames.nbytes for frames in many.observations)
+    assert score(model, Spot(224, 224, noise=0)) > 0.85
 
 
 def test_a_stored_model_gives_in_steps_what_the_fitted_one_gives_in_a_batch(model, tmp_path):
