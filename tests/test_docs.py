@@ -61,7 +61,7 @@ def test_links_lead_somewhere(page):
 def test_the_api_page_lists_every_public_name_and_no_other():
     page, listed = (ROOT / "docs" / "api.md").read_text(), set()
     for module, section in re.findall(r"^## `(.+?)`(.*?)(?=^## |\Z)", page, re.DOTALL | re.M):
-        cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
+        cells = re.findall(r"^- (`.*?): ", section, re.MULTILINE)
         names = re.findall(r"`(\w+)`", " ".join(cells))
         assert all(hasattr(import_module(module), name) for name in names)
         listed |= set(names)

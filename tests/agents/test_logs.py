@@ -11,7 +11,6 @@ from scipy.signal import lfilter
 from pfa_agents.cli.main import main
 from pfa_gym import Episodes, FeatureModel, FeatureStream, PFAObservationWrapper, explore
 from scripts.benchmarks import logs
-from scripts.benchmarks.timing import peak_bytes
 
 SENSORS = ["level", "hum", "<b>$hiss", "flow"]
 
@@ -73,9 +72,8 @@ def test_reordered_columns_are_matched_by_name_in_episodes_and_in_single_rows():
 
 def test_a_long_log_is_fitted_within_three_times_its_size(monkeypatch):
     monkeypatch.setattr("pfa_gym.selection.limits.MOST_STEPS", 3000)
-    log = logs.plant(200_000).iloc[:, :22]
-    peak = peak_bytes(lambda: FeatureModel.fit(Episodes.from_table(log)))
-    assert 1 + peak / log.memory_usage().sum() < 3
+    monkeypatch.setattr(logs, "WIDTH", 22)
+    assert float(logs.measure(200_000)["Peak memory ÷ size"]) < 3
 
 
 @pytest.mark.parametrize("actions", [["--actions", "valve"], ["--observations", *SENSORS]])

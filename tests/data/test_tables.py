@@ -84,7 +84,7 @@ def test_a_flat_d4rl_table_needs_no_arguments(tmp_path):
 
 
 def test_words_are_choices_as_actions_and_no_observations(tmp_path):
-    table = {"x": X[:4], "move": ["right", " left", "right", "left"], "note": list("abcd")}
+    table = {"x": X[:4], "move": ["right", " left", "Right", "ＬＥＦＴ"], "note": list("abcd")}
     with pytest.warns(UserWarning, match="'note'.* left out"):
         Episodes.from_table(table, actions="move").save(tmp_path / "run")
     episodes = Episodes.load(tmp_path / "run")

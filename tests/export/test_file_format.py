@@ -3,6 +3,7 @@
 import json
 from functools import partial
 from itertools import combinations_with_replacement
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from numpy.testing import assert_allclose
 from scipy.signal import convolve2d
 from scipy.special import eval_legendre, softmax
 
+from pfa_agents.control.places import Ramps
 from pfa_gym import explore
+from pfa_gym.analysis.stages import STAGE_KINDS
 from tests.export.test_onnx import Unreliable, angle_and_speed, noisy_model, pendulum
 from tests.images.spot import Spot
 from tests.stored.replay import FILES
@@ -129,6 +132,12 @@ def outputs(readings, actions, d):
         filtered = (z if skipped else z - e / np.maximum(r - 0.5, 1)).clip(-30, 30)
         features = filtered if d["filters"] and noisy.any() else y
         yield np.r_[features, soft_limit(T(s, 0 * units[0]) @ d["readout"])]
+
+
+def test_the_page_describes_every_kind_of_stage():
+    page = (Path(__file__).parents[2] / "docs" / "file-format.md").read_text(encoding="utf-8")
+    assert all(f"`{kind}`" in page for kind in STAGE_KINDS)
+    assert set(STAGE_KINDS) == {*STAGES, Ramps.kind}
 
 
 @pytest.mark.parametrize("name", ["beside_bumps", "camera", "cubic", "fourier", "legendre", "rbf"])

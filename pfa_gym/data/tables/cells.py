@@ -48,7 +48,10 @@ def numbers(table: Any, labels: Sequence[Hashable]) -> tuple[AnyArray, list[str]
 
 def choices(column: Any) -> tuple[AnyArray, list[str]]:
     """Return each cell's place among the column's sorted words, and a name for each word."""
-    codes, words = pd.factorize(_words(column), sort=True)
+    spelt = _words(column)
+    # "Open" and "open" are one choice, which is named as it is first spelt.
+    codes = pd.factorize(spelt.str.normalize("NFKC").str.casefold(), sort=True)[0]
+    words = spelt.groupby(codes).first().drop(-1, errors="ignore")
     names = [f"{str(column.name).strip()}={word}" for word in words]
     return np.where(codes < 0, np.nan, codes)[:, None], names
 
