@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from pfa_gym.analysis.stages import SOFT_LIMIT
 from pfa_gym.data.spaces import AnyArray, Flattener
 
-OUTPUT_LIMIT = 30.0
-"""Features and predictions are clipped to ± this many of exploration's standard deviations."""
+OUTPUT_LIMIT = SOFT_LIMIT.limit
+"""Features and predictions stay within ± this many of exploration's standard deviations."""
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
 MASK_KEY = "action_mask"

@@ -119,11 +119,11 @@ class Flattener:
         self.write(value, rows)
         return rows
 
-    def exact(self, value: Any) -> AnyArray:
-        """Return one value as a new row, unchanged even if its space's dtype cannot hold it."""
+    def exact(self, value: Any, n: int = 1) -> AnyArray:
+        """Return ``n`` values as new rows, unchanged even if the space's dtype cannot hold them."""
         if self._only_choices or (type(value) is np.ndarray and value.dtype == self.dtype):
-            return self(value)
-        return self.narrowed(self(value, dtype=float))
+            return self(value, n)
+        return self.narrowed(self(value, n, float))
 
     def narrowed(self, rows: AnyArray) -> AnyArray:
         """Return a copy of the rows, in the space's dtype if that changes no value."""

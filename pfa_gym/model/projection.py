@@ -15,7 +15,7 @@ _MANY_VALUES, _MOST_CANCELLED = 20_000, 30
 
 
 class Projection:
-    """Runs a model's stages. A guard before a `Linear`, and a limit after it, are mostly idle.
+    """Runs a model's stages. It skips a glitch guard and a limit while no value reaches them.
 
     Attributes
     ----------

@@ -14,7 +14,7 @@ from pfa_gym.wrappers.agreement import note_closed, note_opened
 from pfa_gym.wrappers.construction import ModelSource, fit_keywords, obtain_model
 from pfa_gym.wrappers.keywords import WrapperKeywords
 from pfa_gym.wrappers.spaces import space_for
-from pfa_gym.wrappers.tracks import Track, flat_rows
+from pfa_gym.wrappers.tracks import Track
 
 
 class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -50,7 +50,7 @@ class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
         observation, info = self.env.reset(seed=seed, options=options)
         self._ended = False
         if track := self.track:
-            track.begin(flat_rows(track.see, observation)[0])
+            track.begin(track.see.exact(observation)[0])
         return self._with_goals(self._stream.restart(observation)[0], observation), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -58,7 +58,7 @@ class FeatureWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
         self._stream.act(action)
         observation, reward, terminated, truncated, info = self.env.step(action)
         if track := self.track:
-            taken, seen = flat_rows(track.act, action), flat_rows(track.see, observation)
+            taken, seen = track.act.exact(action), track.see.exact(observation)
             track.add(taken[0], float(np.asarray(reward).item()), seen[0], bool(terminated))
         # A step after an episode's end starts the next, if an Autoreset wrapper is inside.
         restarted = (0,) if self._ended else ()

@@ -136,6 +136,9 @@ def _after_building(env: Any) -> None:
         for other in env.get_attr("observation_space"):
             if other != space:
                 message = f"The sub-envs hold different features: {space} and {other}. {REMEDY}"
+                if vector_of(other).shape != vector_of(space).shape:  # No batch can hold both.
+                    env.close()
+                    raise ValueError(message)
                 warnings.warn(message, FeatureMismatchWarning, stacklevel=4)
                 break
 

@@ -71,8 +71,4 @@ class Track:
         return [*self._latest, *([self.running()] if self._rewards else [])]
 
 
-def flat_rows(flatten: Flattener, values: Any, n: int = 1) -> AnyArray:
-    """Return a batch of values as new rows that lose nothing."""
-    if type(values) is np.ndarray and values.dtype == flatten.dtype:
-        return flatten(values, n)
-    return flatten.narrowed(flatten(values, n, float))
+flat_rows = Flattener.exact

@@ -226,6 +226,7 @@ def test_episodes_outlive_a_fault(fault, error, message):
 
 
 def test_episodes_outlive_a_failed_fit():
-    with pytest.raises(ValueError, match="n_features") as caught:
-        PFAObservationWrapper(Spring(), n_features=50, **QUICK)
+    two_sensors = gym.wrappers.TransformObservation(Spring(), lambda x: x[[0, 1] * 3], None)
+    with pytest.raises(ValueError, match="n_features=3 is more than the 2 independent") as caught:
+        PFAObservationWrapper(two_sensors, n_features=3, **QUICK)
     assert pfa_gym.FeatureModel.fit(rescued(caught), n_features=2).summary["steps"] == 600

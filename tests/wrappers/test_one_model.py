@@ -28,7 +28,7 @@ OTHER = {"order": 2}
 
 
 def fitting(gain=1.0, **keywords):
-    return PFAObservationWrapper(Spring(gain=gain), **QUICK, **keywords)
+    return PFAObservationWrapper(Spring(gain=gain), **QUICK, **{"n_features": 2} | keywords)
 
 
 def given(**keywords):
@@ -65,13 +65,19 @@ def test_sub_envs_that_differ_are_reported_before_training(kind, odd_one):
     venv.close()
 
 
+@pytest.mark.parametrize("kind", [DummyVecEnv, Forked])
+def test_sub_envs_of_different_widths_are_refused_with_the_cause(kind):
+    with pytest.raises(ValueError, match=r"different features.*\(6,\).*\(9,\).*feature_model="):
+        kind([given, partial(given, n_features=3)])
+
+
 def test_gymnasium_refuses_sub_envs_with_different_models():
     with pytest.raises((AssertionError, RuntimeError, ValueError), match="feature_model="):
         gym.vector.SyncVectorEnv([given, partial(given, **OTHER)])
 
 
 def test_an_evaluation_env_with_its_own_fit_is_reported():
-    training = VecPFA(make_vec_env(Spring, 2), **QUICK)
+    training = VecPFA(make_vec_env(Spring, 2), n_features=2, **QUICK)
     with pytest.warns(FeatureMismatchWarning, match=training.feature_model.fingerprint):
         fitting()
 
@@ -81,7 +87,7 @@ def test_closed_or_dropped_wrappers_and_other_methods_are_no_rivals():
     closed = fitting(seed=1)
     closed.close()
     fitting(seed=2)
-    envs = closed, fitting(seed=3), SFAObservationWrapper(Spring(), **QUICK)
+    envs = closed, fitting(seed=3), SFAObservationWrapper(Spring(), n_features=2, **QUICK)
     assert len({env.feature_model.fingerprint for env in envs}) == 3
 
 

@@ -1,4 +1,4 @@
-"""Products of rows with themselves and with their neighbours, where time's direction is moot."""
+"""The two sums of products that SFA needs, which are the same with time reversed."""
 
 import numpy as np
 

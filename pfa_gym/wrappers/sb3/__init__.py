@@ -1,13 +1,9 @@
 """Everything that needs Stable-Baselines3. Importing this loads torch."""
 
-from importlib.util import find_spec
+# ruff: noqa: E402
+from pfa_gym.data.extras import require_extra
 
-if find_spec("stable_baselines3") is None:
-    raise ModuleNotFoundError(
-        'pfa_gym.wrappers.sb3 needs Stable-Baselines3: pip install ".[agents]" in the pfa-gym '
-        "folder",
-        name="stable_baselines3",
-    )
+require_extra("stable_baselines3", "agents", "pfa_gym.wrappers.sb3")
 
 from pfa_gym.wrappers.sb3.agents import load_agent, save_agent
 from pfa_gym.wrappers.sb3.callbacks import SaveAgentCallback
