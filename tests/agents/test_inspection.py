@@ -158,7 +158,7 @@ def test_a_rare_event_does_not_blow_up_the_fresh_error():
     assert np.max(Inspection(model, fresh).validation.errors) < 1.05
 
 
-def test_a_board_of_short_games_has_bounded_errors_and_no_blank_picture():
+def test_a_board_of_short_games_has_no_blank_picture():
     """As on a game's board, cells flip once and late. The last never does in the fresh games."""
 
     def games(seed, last_brick):
@@ -175,8 +175,22 @@ def test_a_board_of_short_games_has_bounded_errors_and_no_blank_picture():
 
     validation = Inspection(FeatureModel.fit(games(0, 1)), games(1, 0)).validation
     assert np.abs(validation.readings).max(axis=(1, 2)).tolist() == [1] * 12
-    assert len(validation.errors) == 10
-    assert max(validation.errors) < 1.5
+
+
+def test_errors_stay_bounded_where_an_iterated_prediction_would_diverge():
+    """Most episodes are short falls, and the few long ones stay put."""
+    rng = np.random.default_rng(0)
+    falls = [rng.normal(size=2) * 3.0 ** np.arange(4)[:, None] for _ in range(300)]
+    seen = [*falls, *rng.normal(size=(20, 20, 2))]
+    episodes = Episodes.from_arrays(
+        seen,
+        [rng.integers(2, size=len(each) - 1) for each in seen],
+        observation_space=gym.spaces.Box(-np.inf, np.inf, (2,)),
+        action_space=gym.spaces.Discrete(2),
+    )
+    errors = Inspection(FeatureModel.fit(episodes), episodes).validation.errors
+    assert len(errors) == 10
+    assert errors[0] < 0.2 < max(errors) < 1.1
 
 
 def test_a_camera_must_follow_the_task():

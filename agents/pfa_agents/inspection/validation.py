@@ -89,11 +89,11 @@ class Validation:
                 f"from {width} values of {lag} step(s) before."
             )
         predictor = Autoregression.fit(moments, order)
-        residuals = list(_residuals(moments, order))
+        totals, residuals = zip(*_residuals(moments, order), strict=True)
         changes = [_change(rollouts, lag * ahead) for ahead in range(1, len(residuals) + 1)]
         whiten = inverse_root(moments.covariance, 1e-9)
-        precision = whiten @ whiten.T / max(whiten.shape[1], 1)
-        errors, resting = np.einsum("ij,phij->ph", precision, np.array([residuals, changes]))
+        sizes = np.einsum("ij,phij->ph", whiten @ whiten.T, np.array([totals, residuals, changes]))
+        errors, resting = sizes[1:] / np.maximum(sizes[0], 1e-300)
         traced, predicted = _trace(predictor, max(rollouts, key=len), lag, use_actions)
 
         rows = np.concatenate([rollout.observations for rollout in raw])
@@ -146,8 +146,8 @@ def _first_steps(episodes: Episodes) -> Episodes:
     return replace(episodes, rollouts=tuple(pieces))
 
 
-def _residuals(moments: LaggedMoments, order: int) -> Iterator[Array]:
-    """Yield the covariance that a regression leaves 1, 2 … lags ahead, while rows are enough.
+def _residuals(moments: LaggedMoments, order: int) -> Iterator[tuple[Array, Array]]:
+    """Yield the features' second moments 1, 2 … lags ahead, and what a regression leaves of them.
 
     Each is a regression of its own, since an iterated one can diverge.
     """
@@ -159,7 +159,7 @@ def _residuals(moments: LaggedMoments, order: int) -> Iterator[Array]:
         past = [(lag, row) for lag in range(ahead, reach + 1)]
         window = moments.window([(0, moments.signal), *past, moments.constant], reach)
         explained = window[:n, n:] @ regress(window[n:, n:], window[n:, :n])
-        yield (window[:n, :n] - explained) / (1 - n_weights / count)
+        yield window[:n, :n], (window[:n, :n] - explained) / (1 - n_weights / count)
 
 
 def _change(rollouts: Sequence[Rollout], steps: int) -> Array:

@@ -66,4 +66,5 @@ def _moments(layer: PartLayer, maps: Value) -> Value:
     seen, spread = mass / (mass + faint), (xx + yy + 1).apply("Sqrt")
     moments = [x - rest[0], y - rest[1], (xx - yy) / spread, 2 * xy / spread, spread]
     moments += [mass.apply("Sqrt"), *(skew / (spread * spread) for skew in skews)]
-    return (joined(moments) * seen).apply("Transpose", perm=[0, 2, 1]).reshape(-1)
+    by_moment: Value = joined(moments) * seen
+    return by_moment.apply("Transpose", perm=[0, 2, 1]).reshape(-1)
