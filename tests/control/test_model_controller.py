@@ -17,8 +17,8 @@ def test_it_keeps_the_lane_by_camera(driver):
 
 @pytest.mark.parametrize(
     "obstacle",
-    [{"distractors": MIXED}, {"hidden": [2, 3], "sensor_noise": 0.02}],
-    ids=["among distractors", "without seeing its speeds"],
+    [{"distractors": MIXED}, {"hidden": [2, 3], "sensor_noise": 0.02}, {"hidden": [2, 3]}],
+    ids=["among distractors", "without seeing its speeds", "from clean positions"],
 )
 def test_it_balances_a_pendulum(obstacle):
     env = Task("InvertedPendulum-v5", **obstacle).make()

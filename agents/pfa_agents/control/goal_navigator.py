@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from pfa_agents.control.actions import ActionUnits, require_box
-from pfa_agents.control.experience import Experience
-from pfa_agents.control.influence import moved_directions
+from pfa_agents.control.influence import require_influence
 from pfa_agents.control.motion import fit_motion
-from pfa_agents.control.places import fit_cues, fit_places, narrowing
+from pfa_agents.control.places import fit_descriptors, fit_places, narrowing
 from pfa_agents.control.policy import Controller, State
 from pfa_agents.control.steering import blank_state, steer
 from pfa_gym import Episodes, explore
@@ -21,9 +20,11 @@ from pfa_gym.analysis.objective import Method
 from pfa_gym.analysis.parameters import check_whole, whole_number
 from pfa_gym.analysis.stages import STAGE_KINDS, Stage, apply_in_chunks, apply_stages
 from pfa_gym.data.layout import GOAL_KEYS, Layout
+from pfa_gym.data.rollouts import mapped
 from pfa_gym.data.spaces import Flattener
 from pfa_gym.data.stacks import spaces_of
-from pfa_gym.exploration.rescue import rescuing
+from pfa_gym.data.transitions import Transitions
+from pfa_gym.exploration import rescuing
 from pfa_gym.model.feature_model import plain
 from pfa_gym.model.planning import check_fit_size
 
@@ -112,22 +113,22 @@ class GoalNavigator(Controller):
         n_places = _checked_places(space, action_space, episodes.n_steps, method, n_places)
         achieved, _ = _goal_columns(space)
         units = ActionUnits.of(episodes)
-        actions = [units.standard(each) for each in episodes.actions]
+        actions = units.standard(np.concatenate(episodes.actions))
         sensed = tuple(
             replace(r, observations=r.observations[:, achieved]) for r in episodes.rollouts
         )
         readings = Episodes(sensed, _reading_space(space), action_space)
         with threadpool_limits(1):
-            stages = fit_cues(readings, method, seed)
-            cues = [apply_in_chunks(stages, rows.astype(float)) for rows in readings.observations]
-            experience = Experience.of(cues, actions)
-            moved_directions(experience)
-            cells, coordinates = fit_places(cues, method, n_places, seed)
-            motion = fit_motion(experience, cells, coordinates)
+            stages = fit_descriptors(readings, method, seed)
+            described = mapped(sensed, lambda rows: apply_in_chunks(stages, rows.astype(float)))
+            require_influence(described)
+            series = [each.observations for each in described]
+            cells, coordinates = fit_places(series, method, n_places, seed)
+            motion = fit_motion(Transitions.of(described), actions, cells, coordinates)
         return cls(space, action_space, units, (*stages, cells, coordinates), motion)
 
     def transform(self, readings: ArrayLike) -> Array:
-        """Return the coordinates of a batch of sensor readings, steadiest feature first.
+        """Return the coordinates of a batch of sensor readings, best feature first.
 
         The Euclidean distance between two rows is the distance that the navigator descends.
         """

@@ -9,35 +9,39 @@ from gymnasium import Space, spaces
 from threadpoolctl import threadpool_limits
 
 from pfa_agents.control.actions import ActionUnits, require_box
-from pfa_agents.control.bearing import cue_directions
-from pfa_agents.control.experience import Experience
-from pfa_agents.control.influence import moved_directions
-from pfa_agents.control.objective import fit_objective, step_costs
+from pfa_agents.control.costs import step_costs
+from pfa_agents.control.explored import Explored
+from pfa_agents.control.influence import require_influence
 from pfa_agents.control.policy import Controller, State
 from pfa_agents.control.regulator import Regulator
 from pfa_agents.control.sampler import Sampler
+from pfa_agents.control.stored import ProjectedSampler, WindowRegulator
 from pfa_gym import Episodes, FeatureModel, FitSettings, explore
 from pfa_gym.analysis.linalg import Array, Mask
 from pfa_gym.analysis.objective import Method
 from pfa_gym.analysis.parameters import check_whole, whole_number
 from pfa_gym.data.layout import Layout
+from pfa_gym.data.rollouts import mapped
 from pfa_gym.data.spaces import Flattener
 from pfa_gym.data.stacks import spaces_of
-from pfa_gym.exploration.rescue import rescuing
+from pfa_gym.dynamics import Dynamics
+from pfa_gym.exploration import rescuing
 from pfa_gym.model.feature_model import plain
 from pfa_gym.model.planning import check_fit_size
 
 _LEAST_STEPS = 1000
 _LONGEST_HORIZON = 10_000
-_PLANNERS: dict[str, type[Regulator | Sampler]] = {"LQR": Regulator, "MPC": Sampler}
+Planner = Regulator | Sampler | WindowRegulator
+_PLANNERS: dict[str, type[Planner]] = {"LQR": Regulator, "MPC": Sampler}
+_STORED_PLANNERS: dict[str, type[Planner]] = {"LQR": WindowRegulator, "MPC": ProjectedSampler}
 
 
 class ModelController(Controller):
     """Model-based control of fitted features. Get one from `from_env`, `fit` or `load`.
 
-    It filters the features' recent past into a state, and steers that by LQR towards the top of a
-    quadratic reward model. That suits tasks that hold something steady or track a target. Where
-    a few directions explain the reward and move nonlinearly, it uses MPC on those instead.
+    It is the wrappers' default fit, and a planner on that fit's state and model. LQR steers towards
+    the top of a quadratic reward model, which suits holding something steady or tracking a target.
+    Where the model is nonlinear and its terms explain the reward, MPC tries plans on it instead.
 
     Attributes
     ----------
@@ -65,11 +69,11 @@ class ModelController(Controller):
         action_space: Space[Any],
         units: ActionUnits,
         feature_model: FeatureModel,
-        planner: Regulator | Sampler,
+        planner: Planner,
     ) -> None:
         super().__init__(observation_space, action_space, units)
         self.feature_model, self._planner = feature_model, planner
-        self.planner = next(name for name, kind in _PLANNERS.items() if isinstance(planner, kind))
+        self.planner = "MPC" if isinstance(planner, Sampler) else "LQR"
         self.reward_explained = planner.explained
 
     @classmethod
@@ -115,15 +119,19 @@ class ModelController(Controller):
         space, action_space = episodes.observation_space, episodes.action_space
         _check(space, action_space, episodes.n_steps, method, horizon)
         costs = step_costs(episodes)
-        model = _fit_features(episodes, method, seed)
+        sensed = replace(episodes, observation_space=_sensed(space))
+        # The planner needs a model even where an agent would get no predictions from it.
+        model = FeatureModel.fit(sensed, method, predictions=(1,), seed=seed)
+        dynamics = model.dynamics
+        assert isinstance(dynamics, Dynamics)
         units = ActionUnits.of(episodes)
-        experience = Experience.of(
-            [model.transform(rows) for rows in episodes.observations],
-            [units.standard(actions) for actions in episodes.actions],
-        )
         action_range = units.standard(np.array(Flattener(action_space, "action").bounds()))
         with threadpool_limits(1):
-            planner = _fit_planner(experience, costs, horizon, action_range)
+            features = mapped(episodes.rollouts, lambda rows: model.transform(rows).astype(float))
+            require_influence(features)
+            steps = Explored.filtered(features, dynamics, units, costs)
+            sampler = Sampler.fit(steps, horizon, dynamics) if dynamics.degree > 1 else None
+            planner = sampler or Regulator.fit(steps, horizon, action_range, model.n_features)
         return cls(space, action_space, units, model, planner)
 
     def __repr__(self) -> str:
@@ -133,10 +141,19 @@ class ModelController(Controller):
         )
 
     def _blank(self, n_envs: int) -> State:
-        return self._planner.blank(n_envs)
+        state, dynamics = self._planner.blank(n_envs), self.feature_model.dynamics
+        if not isinstance(dynamics, Dynamics):
+            return state
+        widths = dynamics.memory_size, len(dynamics.resting_action)
+        return *(np.zeros((n_envs, width)) for width in widths), *state
 
     def _act(self, rows: Array, state: State, starts: Mask) -> tuple[Array, State]:
-        return self._planner.act(self.feature_model.transform(rows), state, starts)
+        features, dynamics = self.feature_model.transform(rows), self.feature_model.dynamics
+        if not isinstance(dynamics, Dynamics):
+            return self._planner.act(features, state, starts)
+        _, memory = dynamics.step(np.where(starts[:, None], 0, state[0]), state[1], features)
+        actions, plans = self._planner.act(dynamics.parts(memory)[-1], state[2:], starts)
+        return actions, (memory, self._units.within(self.action_space, actions), *plans)
 
     def _content(self) -> dict[str, Any]:
         self.feature_model.write(file := BytesIO())
@@ -155,7 +172,8 @@ class ModelController(Controller):
         content: dict[str, Any],
     ) -> Self:
         model = FeatureModel.load(BytesIO(content["feature_model"].tobytes()))
-        planner = _PLANNERS[content["planner"]](**content["fields"])
+        planners = _PLANNERS if isinstance(model.dynamics, Dynamics) else _STORED_PLANNERS
+        planner = planners[content["planner"]](**content["fields"])
         return cls(observation_space, action_space, units, model, planner)
 
 
@@ -165,7 +183,7 @@ def _check(
     """Refuse a fit that cannot succeed."""
     require_box(action_space, "ModelController")
     check_whole("horizon", horizon, 1, _LONGEST_HORIZON)
-    check_fit_size(Layout(_sensed(space)), steps, _settings(method))
+    check_fit_size(Layout(_sensed(space)), steps, FitSettings(method))
     if steps < _LEAST_STEPS:
         raise ValueError(
             f"{steps:,} steps are too few to tell what actions do: it takes at least "
@@ -176,24 +194,3 @@ def _check(
 def _sensed(space: Space[Any]) -> Space[Any]:
     """Drop a Dict's keys: features would leave its goals out, and a target matters here."""
     return spaces.Tuple(space.values()) if isinstance(space, spaces.Dict) else space
-
-
-def _settings(method: Method) -> FitSettings:
-    """Keep every predictable direction: the filter gains from weak ones, and ignores the rest."""
-    return FitSettings(method, predictions=(), expansion=None, relevance=False, basis="white")
-
-
-def _fit_features(episodes: Episodes, method: Method, seed: int) -> FeatureModel:
-    episodes = replace(episodes, observation_space=_sensed(episodes.observation_space))
-    return FeatureModel.fit(episodes, seed=seed, **vars(_settings(method)))
-
-
-def _fit_planner(
-    experience: Experience, costs: Array, horizon: int, action_range: Array
-) -> Regulator | Sampler:
-    moved = moved_directions(experience)
-    cues = cue_directions(experience, moved, costs)
-    if sampler := Sampler.fit(experience, moved, cues, costs, horizon):
-        return sampler
-    objective = fit_objective(experience, moved, cues, costs)
-    return Regulator.fit(experience, objective, horizon, action_range)

@@ -10,20 +10,13 @@ from pfa_gym import Episodes, FeatureModel, FitSettings
 from pfa_gym.analysis import RadialBasis
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.moments.lagged import LaggedMoments
-from pfa_gym.analysis.objective import Method
-from pfa_gym.analysis.solvers import (
-    check_moves,
-    differences,
-    prediction_errors,
-    smallest_first,
-    sphering,
-)
+from pfa_gym.analysis.objective import Method, Objective
 from pfa_gym.analysis.stages import Linear, Stage, apply_in_chunks
 
 _WIDEST_SENSOR, _NARROWED = 128, 64
 _RAMPS = 8
 _STEPS_PER_RAMP = 20
-_N_CUES = 40
+_N_DESCRIPTORS = 40
 _SHARPNESS = 0.35
 """A cell's radius, in gaps between centres. Wider cells would join places that look alike."""
 _N_COORDINATES = 60
@@ -61,11 +54,17 @@ class Ramps(Stage):
 def narrowing(method: Method) -> FitSettings:
     """Return the settings of the fit that narrows a wide sensor."""
     return FitSettings(
-        method, predictions=(), order=1, expansion=None, relevance=False, basis="white"
+        method,
+        predictions=(),
+        filter=False,
+        order=1,
+        expansion=None,
+        relevance=False,
+        basis="white",
     )
 
 
-def fit_cues(readings: Episodes, method: Method, seed: int) -> tuple[Stage, ...]:
+def fit_descriptors(readings: Episodes, method: Method, seed: int) -> tuple[Stage, ...]:
     """Return the stages from a reading to a few features in which near places lie close."""
     stages: tuple[Stage, ...] = ()
     series = readings.observations
@@ -77,22 +76,22 @@ def fit_cues(readings: Episodes, method: Method, seed: int) -> tuple[Stage, ...]
     rows = np.concatenate(series)
     count = min(max(len(rows) // (_STEPS_PER_RAMP * rows.shape[1]), 1), _RAMPS)
     ramps = Ramps.over(rows, count)
-    return *stages, ramps, _steadiest(series, ramps, method, _N_CUES, 0.5)
+    return *stages, ramps, _best_features(series, ramps, method, _N_DESCRIPTORS, 0.5)
 
 
 def fit_places(
-    cues: Sequence[Array], method: Method, n_places: int, seed: int
+    descriptors: Sequence[Array], method: Method, n_places: int, seed: int
 ) -> tuple[Stage, Linear]:
-    """Return the map from cues to place cells, and that from the cells to coordinates.
+    """Return the map from descriptors to place cells, and that from the cells to coordinates.
 
     A slow feature of the cells cannot jump across a wall, since no step ever did. The slower it
     is, the larger the region that it spans, and the more weight it gets.
     """
-    (cells,) = RadialBasis(n_places, _SHARPNESS, seed).fit(np.concatenate(cues), n_places)
-    return cells, _steadiest(cues, cells, method, _N_COORDINATES, _EMPHASIS)
+    (cells,) = RadialBasis(n_places, _SHARPNESS, seed).fit(np.concatenate(descriptors), n_places)
+    return cells, _best_features(descriptors, cells, method, _N_COORDINATES, _EMPHASIS)
 
 
-def _steadiest(
+def _best_features(
     series: Sequence[Array],
     expansion: Stage,
     method: Method,
@@ -104,10 +103,6 @@ def _steadiest(
     PFA goes without actions here. Given them, it would favour plain x and y, which ignore walls.
     """
     moments = LaggedMoments.of(series, depth=1, through=expansion)
-    sphere = sphering(moments, tolerance=1e-8)
-    check_moves(sphere.matrix.shape[1])
-    white = moments.project(sphere.matrix, sphere.mean)
-    objective = prediction_errors(white, 1, 0) if method == "pfa" else differences(white)
-    errors, features = smallest_first(objective, sphere, moments.covariance)
+    errors, features = Objective(method, order=1, use_actions=False).solve(moments)
     weights = np.maximum(errors[:most], _LEAST_ERROR) ** -emphasis
     return features.first(most).then(np.diag(weights))

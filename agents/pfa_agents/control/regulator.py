@@ -1,111 +1,100 @@
-"""A state filter, linear dynamics of its state, and the best linear response (LQR)."""
+"""The best linear response to the filter's state (LQR)."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import eigh
 
-from pfa_agents.control.experience import Experience, with_ones
-from pfa_agents.control.objective import Objective
+from pfa_agents.control.costs import fit_bowl
+from pfa_agents.control.explored import Explored, with_ones
 from pfa_agents.control.policy import State
-from pfa_agents.control.regression import Ridge, least_squares
-from pfa_gym.analysis.linalg import Array, Mask
+from pfa_gym.analysis.linalg import Array, Mask, inverse_root, regress
+from pfa_gym.data.transitions import explained, unexplained
+from pfa_gym.dynamics import held_out_errors, ridge
 
-_LONGEST_MEMORY, _WIDEST_WINDOW, _STEPS_PER_WEIGHT = 8, 600, 15
-_FORESIGHT = 7
-"""The state holds what predicts this many coming steps."""
-_MOST_STATES = 48
-_NEGLIGIBLE = 1e-6
+_RESPONSE_STEPS, _MOST_STEERED = 12, 16
+_LEAST_RESPONSE = 0.02
+"""A direction is steered if recent actions explain this share of its change on held-out steps."""
+_RANK_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
 class Regulator:
-    """Filters a window of the recent past into a state, and responds to that linearly.
+    """Responds linearly to the state, so as to reach the bottom of a quadratic cost.
 
     Attributes
     ----------
-    state_filter : ndarray of shape (memory, n_features + n_actions, n_states)
     gain : ndarray of shape (n_states + 1, n_actions)
     action_range : ndarray of shape (2, n_actions)
     explained : float
-        That of the `Objective`.
+        The share of the cost's variance that the quadratic explains on held-out steps.
     """
 
-    state_filter: Array
     gain: Array
     action_range: Array
     explained: float
 
     @classmethod
-    def fit(
-        cls, experience: Experience, objective: Objective, horizon: int, action_range: Array
-    ) -> Self:
-        """Fit the filter and the dynamics, and solve for the gain."""
-        n_features = experience.features.shape[1]
-        width = n_features + experience.arrivals.shape[1]
-        widest = min(len(experience.steps) // _STEPS_PER_WEIGHT, _WIDEST_WINDOW)
-        memory = min(max(widest // width, 2), _LONGEST_MEMORY)
-        state_filter = _fit_filter(experience, objective.errors[:n_features], memory)
-        gain = best_gain(
-            *_fit_dynamics(experience, state_filter, objective.errors, memory), horizon
-        )
-        weights = np.ascontiguousarray(state_filter.reshape(memory, width, -1))
-        return cls(weights, np.ascontiguousarray(gain), action_range, objective.explained)
+    def fit(cls, steps: Explored, horizon: int, action_range: Array, n_features: int) -> Self:
+        """Fit the state's linear motion and the features' cost, and solve for the gain.
+
+        The features are the first ``n_features`` states. The hidden ones serve only to predict.
+        """
+        mean, n_actions = steps.now.mean(axis=0), steps.actions.shape[1]
+        white = _whitening(steps.now)
+        before, after = ((each - mean) @ white for each in (steps.now, steps.after))
+        motion = ridge(with_ones(steps.actions, before), after - before)
+        motion[n_actions:-1] += np.eye(white.shape[1])
+
+        to_features = regress(before.T @ before, before.T @ steps.now[:, :n_features])
+        to_features = to_features @ _whitening(after @ to_features)
+        parts = _by_response(steps, before, after @ to_features)
+        moved, unmoved = (to_features @ part for part in parts)
+        steered, others = np.hstack([after @ moved, steps.actions]), after @ unmoved
+        errors, share = fit_bowl(steered, others, steps.costs, steps.split)
+        unit = np.eye(len(motion))
+        outcome = np.hstack([motion @ moved, unit[:, :n_actions], motion @ unmoved, unit[:, -1:]])
+        gain = best_gain(np.hstack([motion, unit[:, -1:]]), outcome @ errors, horizon)
+        of_states = white @ gain[:-1]
+        return cls(np.vstack([of_states, gain[-1] - mean @ of_states]), action_range, share)
 
     def blank(self, n_envs: int) -> State:
-        """Return each env's window, newest row first, and its last action."""
-        memory, width, _ = self.state_filter.shape
-        return np.zeros((n_envs, memory, width)), np.zeros((n_envs, self.gain.shape[1]))
+        """Return no state: the filter holds it all."""
+        return ()
 
-    def act(self, features: Array, state: State, starts: Mask) -> tuple[Array, State]:
+    def act(self, states: Array, state: State, starts: Mask) -> tuple[Array, State]:
         """Return actions in standard units, and the new state."""
-        window, arrivals = state
-        newest = np.hstack([features, np.where(starts[:, None], 0, arrivals)])[:, None]
-        window = np.concatenate([newest, window[:, :-1]], axis=1)
-        window[starts] = newest[starts]
-        filtered = np.tensordot(window, self.state_filter, 2)
-        actions = np.clip(with_ones(filtered) @ self.gain, *self.action_range)
-        return actions, (window, actions)
+        return np.clip(with_ones(states) @ self.gain, *self.action_range), state
 
 
-def _fit_filter(experience: Experience, outputs: Array, memory: int) -> Array:
-    """Return the map from a window of the past to the state that predicts some outputs.
-
-    The state spans the predictions of ``features @ outputs`` for each coming step. So it averages
-    sensor noise away, and holds what no single observation shows, such as speeds or a wind.
-    """
-    before, after = experience.windows(memory, lag=1), experience.windows(memory, lag=0)
-    predict = Ridge(with_ones(before, experience.arrivals[experience.steps]))
-    targets = experience.features[experience.steps] @ outputs
-    size = targets.var(axis=0).sum()
-    predictors = []
-    for _ in range(_FORESIGHT):
-        weights = predict(targets)[: before.shape[1]]
-        targets = after @ weights
-        growth = max(np.sqrt(targets.var(axis=0).sum() / size), 1.0)  # of an unstable system
-        targets /= growth
-        predictors.append(weights / growth)
-    joined = np.hstack(predictors)
-    values, vectors = np.linalg.eigh(np.cov((before @ joined).T))
-    kept = np.flatnonzero(values > _NEGLIGIBLE * values[-1])[::-1][:_MOST_STATES]
-    return np.asarray(joined @ vectors[:, kept] / np.sqrt(values[kept]))
+def _whitening(rows: Array) -> Array:
+    return inverse_root(np.atleast_2d(np.cov(rows.T)), _RANK_TOLERANCE)
 
 
-def _fit_dynamics(
-    experience: Experience, state_filter: Array, errors: Array, memory: int
-) -> tuple[Array, Array]:
-    """Return the maps from ``[action, state, 1]`` to ``[next state, 1]`` and to the errors."""
-    actions = experience.arrivals[experience.steps]
-    before, after = (experience.windows(memory, lag) @ state_filter for lag in (1, 0))
-    inputs = with_ones(actions, before)
-    outcomes = with_ones(experience.features[experience.steps], actions) @ errors
-    return least_squares(inputs, with_ones(after)), least_squares(inputs, outcomes)
+def _by_response(steps: Explored, before: Array, after: Array) -> list[Array]:
+    """Return orthonormal directions of white ``after``: those that actions move, and the rest."""
+    rows, lags = np.arange(len(after))[:, None], np.arange(_RESPONSE_STEPS)
+    taken = steps.actions[rows - lags] * (steps.ages[:, None] >= lags)[..., None]
+    earlier = with_ones(before[rows[:, 0] - np.minimum(steps.ages, lags[-1])])
+    changes, actions = (
+        unexplained(each.reshape(len(rows), -1), earlier) for each in (after, taken)
+    )
+    caused = explained(changes, actions)
+    spread = changes.T @ changes + _RANK_TOLERANCE * len(rows) * np.eye(changes.shape[1])
+    directions = eigh(caused.T @ caused, spread)[1][:, ::-1]
+    responses = changes @ directions * np.sqrt(len(rows))
+    gains = responses**2 - held_out_errors(actions, responses, steps.split) ** 2
+    real = (gains.mean(axis=0) > _LEAST_RESPONSE) & (steps.split.interval(gains)[0] > 0)
+    count = np.clip(np.count_nonzero(real), 1, _MOST_STEERED)
+    # These may hold any amount of a well predicted distractor. What covaries with them does not.
+    return np.hsplit(np.linalg.qr(spread @ directions).Q, [count])
 
 
 def best_gain(dynamics: Array, errors: Array, horizon: int) -> Array:
     """Return the map from a state to the first action of the plan with the least squared errors.
 
-    Both arguments map rows of ``[action, state]``, as those of `_fit_dynamics` do. The Riccati
+    The arguments map rows of ``[action, state]`` to the next state and to the errors. The Riccati
     equation is iterated, since fitted dynamics may have modes that leave it without a fixed point.
     """
     n = len(dynamics) - dynamics.shape[1]

@@ -1,26 +1,25 @@
-"""Model-predictive control by trying action sequences on a cubic model of a small state."""
+"""Model-predictive control by trying action sequences on the nonlinear model."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.stats import rankdata
 
-from pfa_agents.control.bearing import small_states
-from pfa_agents.control.experience import Experience, with_ones
+from pfa_agents.control.costs import missed_share
+from pfa_agents.control.explored import Explored, with_ones
 from pfa_agents.control.policy import State
-from pfa_agents.control.regression import held_out_error, least_squares
 from pfa_gym.analysis.expansions.bases import Monomials
 from pfa_gym.analysis.linalg import Array, Mask
+from pfa_gym.dynamics import Dynamics, ridge
 
-_MOST_INPUTS = 6
 _LONGEST_PLAN = 20
 _CANDIDATES, _DRAWS, _KNOTS = 48, 16, 5
-_MOST_UNEXPLAINED = 0.1
-_MOST_ERROR = 0.25
-"""The model's error in the next state, as a share of a linear model's."""
+"""Files do not hold these, so stored controllers depend on them."""
+_MOST_CUBED = 10
 _JITTER = 0.02
-_CUBIC = Monomials(3)
+_MOST_UNEXPLAINED = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,63 +28,65 @@ class Sampler:
 
     Attributes
     ----------
-    directions : ndarray of shape (n_features, n_states)
-    weights : ndarray of shape (n_monomials + 1, n_states + 1)
-        From the monomials of state and action, and a 1, to the next state and the cost.
+    weights : ndarray of shape (n_terms + 1, n_states + 1)
+        From `_terms` and a 1 to the next state and the cost.
     state_range, action_range : ndarray of shape (2, n)
         What exploration covered. A polynomial is not to be trusted beyond it.
     horizon : int
+    degree, n_multiplied : int
+        Those of the polynomial, and how many of the first states enter its products.
     explained : float
         The share of the cost's variance that the model explains on held-out steps.
     """
 
-    directions: Array
     weights: Array
     state_range: Array
     action_range: Array
     horizon: int
     explained: float
+    degree: int
+    n_multiplied: int
 
     @classmethod
-    def fit(
-        cls, experience: Experience, moved: Array, cues: Array, costs: Array, horizon: int
-    ) -> Self | None:
-        """Fit the smallest state that explains the cost and moves nonlinearly, if any does."""
-        actions = experience.arrivals[experience.steps]
-        for directions in small_states(experience, moved, cues, _MOST_INPUTS - actions.shape[1]):
-            values = experience.features @ directions
-            before, after = values[experience.steps - 1], values[experience.steps]
-            # Jitter teaches the model to return to the explored surface, such as cos² + sin² = 1.
-            jittered = np.random.default_rng(0).normal(before, _JITTER)
-            inputs = with_ones(_CUBIC(np.hstack([jittered, actions])))
-            unexplained = held_out_error(inputs, costs)
-            linear_error = held_out_error(with_ones(jittered, actions), after)
-            nonlinear = held_out_error(inputs, after) < _MOST_ERROR * linear_error
-            if nonlinear and unexplained < _MOST_UNEXPLAINED:
-                return cls(
-                    np.ascontiguousarray(directions),
-                    np.ascontiguousarray(least_squares(inputs, np.column_stack([after, costs]))),
-                    np.quantile(before, [0, 1], axis=0),
-                    np.quantile(actions, [0, 1], axis=0),
-                    min(horizon, _LONGEST_PLAN),
-                    1 - unexplained,
-                )
-        return None
+    def fit(cls, steps: Explored, horizon: int, dynamics: Dynamics) -> Self | None:
+        """Join the model's step and the cost in one polynomial, if that explains the cost."""
+        n_multiplied = dynamics.explored.shape[1] - dynamics.action_map.shape[1]
+        # A quadratic is too coarse for a pendulum's cost, even where it will do for the motion.
+        degree = 3 if n_multiplied + steps.actions.shape[1] <= _MOST_CUBED else dynamics.degree
+        # Jitter teaches the model to return to the explored surface, such as cos² + sin² = 1.
+        jittered = np.random.default_rng(0).normal(steps.now, _JITTER)
+        terms = with_ones(_terms(jittered, steps.actions, degree, n_multiplied))
+        missed = missed_share(terms, steps.costs, steps.split)
+        if missed > _MOST_UNEXPLAINED:
+            return None
+        # The cheapest steps are rare in exploration, and are where the controller will be.
+        emphasis = 1 / np.sqrt(rankdata(steps.costs)[:, None] / len(terms) + 0.05)
+        weights = ridge(emphasis * terms, emphasis * np.column_stack([steps.expected, steps.costs]))
+        return cls(
+            np.ascontiguousarray(weights),
+            np.quantile(steps.now, [0, 1], axis=0),
+            np.quantile(steps.actions, [0, 1], axis=0),
+            min(horizon, _LONGEST_PLAN),
+            1 - missed,
+            degree,
+            n_multiplied,
+        )
 
     def blank(self, n_envs: int) -> State:
         """Return each env's plan, and its step count."""
         return np.zeros((n_envs, self.horizon, self.action_range.shape[1])), np.zeros(n_envs, int)
 
-    def act(self, features: Array, state: State, starts: Mask) -> tuple[Array, State]:
+    def act(self, states: Array, state: State, starts: Mask) -> tuple[Array, State]:
         """Return actions in standard units, and the new state."""
         plans, steps = np.where(starts[:, None, None], 0, state[0]), np.where(starts, 0, state[1])
         candidates = np.clip(plans[:, None] + self._variations[steps % _DRAWS], *self.action_range)
         low, high = self.state_range
-        imagined = np.repeat(features @ self.directions, _CANDIDATES, axis=0)
+        imagined = np.repeat(states, _CANDIDATES, axis=0)
         costs = np.zeros(len(imagined))
         for actions in candidates.reshape(len(imagined), self.horizon, -1).swapaxes(0, 1):
-            inputs = np.concatenate([np.minimum(np.maximum(imagined, low), high), actions], axis=1)
-            outcome = _CUBIC(inputs) @ self.weights[:-1] + self.weights[-1]
+            within = np.minimum(np.maximum(imagined, low), high)
+            terms = _terms(within, actions, self.degree, self.n_multiplied)
+            outcome = terms @ self.weights[:-1] + self.weights[-1]
             imagined = outcome[:, :-1]
             costs += outcome[:, -1]
         best = candidates[np.arange(len(plans)), costs.reshape(-1, _CANDIDATES).argmin(axis=1)]
@@ -99,3 +100,8 @@ class Sampler:
         offsets = np.linspace(0, _KNOTS - 1, self.horizon)[:, None] - np.arange(_KNOTS)
         sizes = 3 * np.linspace(0, 1, _CANDIDATES) ** 2
         return np.asarray(np.maximum(1 - np.abs(offsets), 0) @ knots * sizes[:, None, None])
+
+
+def _terms(states: Array, actions: Array, degree: int, n_multiplied: int) -> Array:
+    factors = np.concatenate([states[:, :n_multiplied], actions], axis=1)
+    return np.concatenate([Monomials(degree)(factors), states[:, n_multiplied:]], axis=1)

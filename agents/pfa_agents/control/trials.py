@@ -1,13 +1,14 @@
 """Playing single episodes, to measure a controller or to film it."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from pfa_gym.exploration.policies import Agent
+from pfa_gym import exploration
 
 FIRST_SEED = 2**31
 """Trials' seeds start here, far above those of exploration and training."""
@@ -33,20 +34,27 @@ class Trial:
         return bool(self.infos[-1].get("is_success"))
 
 
-def play(agent: Agent, env: gym.Env[Any, Any], number: int) -> Trial:
+def play(agent: exploration.Agent, env: gym.Env[Any, Any], number: int) -> Trial:
     """Play the env's unseen episode of this number."""
-    observation, info = env.reset(seed=FIRST_SEED + number)
-    infos, frames, state = [info], list[Any](), None
-    total_reward, seconds, ended = 0.0, 0.0, False
-    while not ended:
+    infos, frames = list[dict[str, Any]](), list[Any]()
+    state, total_reward, seconds = None, 0.0, 0.0
+
+    def choose(views: Sequence[exploration.View]) -> list[Any]:
+        nonlocal state, seconds
+        if views[0].first:
+            infos.append(views[0].info)
         started = time.process_time()
-        action, state = agent.predict(observation, state, deterministic=True)
+        action, state = agent.predict(views[0].observation, state, deterministic=True)
         seconds += time.process_time() - started
-        observation, reward, terminated, truncated, info = env.step(action)
-        total_reward, ended = total_reward + float(reward), terminated or truncated
-        infos.append(info)
+        return [action]
+
+    for step in exploration.play(env, choose, FIRST_SEED + number):
+        total_reward += step.reward
+        infos.append(step.info)
         if env.render_mode == "rgb_array":
             frames.append(env.render())
+        if step.ended:
+            break
     return Trial(total_reward, infos, frames, seconds)
 
 
