@@ -31,7 +31,8 @@ class FeatureStream:
 
     def __init__(self, model: FeatureModel, n: int = 1) -> None:
         self._model, self._n = model, n
-        self._see, self._act = model.layout.flatten, Flattener(model.action_space, "action")
+        self._see = model.layout.flatten
+        self._act = Flattener(model.action_space, "action", model.summary.get("action_names"))
         self._steps = 0
         self._started = self._broken = False
         self._place = " in env {row}" if n > 1 else ""

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from gymnasium.spaces import Box
 from numpy.testing import assert_allclose
@@ -51,6 +52,17 @@ def test_the_fast_step_agrees_on_glitches_holds_and_jumps_over_a_long_episode(ke
     episodes = recorded(readings, actions)
     expected = streamed(model, episodes.observations[0], episodes.actions[0])
     assert_allclose(model.outputs(episodes)[0], expected, atol=1e-4)
+
+
+def test_a_row_of_actions_is_matched_by_name():
+    states, actions = simulate(push=0.15 * np.eye(2), episodes=1, steps=2000)
+    log = pd.DataFrame(np.hstack([noisy(states)[0, :-1], actions[0]]), columns=list("xyuv"))
+    model = FeatureModel.fit(Episodes.from_table(log, observations=["x", "y"], actions=["u", "v"]))
+    seen, done = log[["x", "y"]].to_numpy()[:6], log[["u", "v"]][:5]
+    expected = streamed(model, seen, done.to_numpy())
+    swapped = [row for _, row in done[["v", "u"]].iterrows()]
+    assert_allclose(streamed(model, seen, swapped), expected, atol=1e-6)
+    assert not np.allclose(streamed(model, seen, np.array(swapped)), expected, atol=1e-2)
 
 
 def test_far_beyond_the_explored_range_outputs_stay_bounded_and_in_order():
