@@ -23,21 +23,25 @@ class Subspace:
         Orthonormal.
     needed : ndarray of shape (d, n)
         Each direction that something was found to depend on, times the size of that link.
+    errors : ndarray of shape (n,)
+        The variance of the error in each entry of those columns.
     """
 
     basis: Array
     needed: Array
+    errors: Array
 
     def __len__(self) -> int:
         return self.basis.shape[1]
 
     def plus(self, needed: Array) -> Self:
-        """Return the subspace with more needed directions in it."""
-        return type(self)(extended(self.basis, needed), np.hstack([self.needed, needed]))
+        """Return the subspace with more needed directions, as sure as its steps allow."""
+        errors = np.pad(self.errors, (0, needed.shape[1]))
+        return type(self)(extended(self.basis, needed), np.hstack([self.needed, needed]), errors)
 
     def mapped(self, matrix: Array) -> Self:
         """Return the subspace in other orthonormal coordinates."""
-        return type(self)(matrix @ self.basis, matrix @ self.needed)
+        return replace(self, basis=matrix @ self.basis, needed=matrix @ self.needed)
 
     def ranked(self) -> tuple[Array, Array]:
         """Return a basis in the order of what matters most, and a weight from 0 to 1 for each."""
@@ -49,11 +53,12 @@ def closed(steps: Transitions, kept: Subspace) -> Subspace:
     """Add what drives the subspace, and what drives that, for as long as it matters."""
     purified = Purifier(steps)
     while len(kept) < min(steps.now.shape[1], MOST_KEPT):
-        kept = replace(kept, basis=purified(kept.basis, kept.needed))
+        sure = kept.needed / np.sqrt(np.maximum(kept.errors, 1 / len(steps)))
+        kept = replace(kept, basis=purified(kept.basis, sure))
         basis, weights = kept.ranked()
         news = np.hstack([innovations(steps, basis, ahead=n) * weights for n in (1, AHEAD)])
-        drivers = find_links(news, steps.now, steps.split, len(kept), basis).weighted()
-        if not drivers.size:
+        links = find_links(news, steps.now, steps.split, len(kept), basis)
+        if not (drivers := links.weighted(in_doubt=True)).size:
             break
         kept = kept.plus(drivers)
     return kept

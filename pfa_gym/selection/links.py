@@ -7,7 +7,7 @@ from scipy.linalg import eigh
 
 from pfa_gym.analysis.linalg import Array, Mask
 from pfa_gym.data.held_out import Split
-from pfa_gym.selection.thresholds import LEAST_SHARE
+from pfa_gym.selection.thresholds import LEAST_SHARE, MATTERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,24 +20,30 @@ class Links:
         Of unit length.
     sizes : ndarray of shape (n,)
         Each one's covariance, on held-out steps, with the mix of probes that it was found by.
-    real : ndarray of bool
-        Whether that is beyond chance.
+    margins : ndarray of shape (n,)
+        How far chance could have put each size off.
     noise : ndarray of shape (n,)
         The squared size below which a direction would be more error than signal.
     """
 
     directions: Array
     sizes: Array
-    real: Mask
+    margins: Array
     noise: Array
 
-    def weighted(self) -> Array:
-        """Return the directions that are real and worth a feature, each times its size."""
-        return np.asarray(
-            (self.directions * self.sizes)[
-                :, self.real & (self.sizes**2 > LEAST_SHARE + self.noise)
-            ]
-        )
+    @property
+    def real(self) -> Mask:
+        """Whether each size is beyond chance."""
+        return np.asarray(self.sizes > self.margins)
+
+    def weighted(self, in_doubt: bool = False) -> Array:
+        """Return the directions that are real and worth a feature, each times its size.
+
+        ``in_doubt`` adds those that chance could explain, but that could as well matter.
+        """
+        likely = self.real | in_doubt & (self.sizes + self.margins > np.sqrt(MATTERS))
+        worthy = self.sizes > np.sqrt(LEAST_SHARE + self.noise)
+        return np.asarray((self.directions * self.sizes)[:, likely & worthy])
 
 
 def find_links(
@@ -51,7 +57,7 @@ def find_links(
     known = np.zeros((signal.shape[1], 0)) if known is None else known
     n = min(n, probes.shape[1], signal.shape[1] - known.shape[1])
     if n < 1 or not split.held_out.any():
-        return Links(known[:, :0], np.zeros(0), np.zeros(0, bool), np.zeros(0))
+        return Links(known[:, :0], *np.zeros((3, 0)))
     unseen_probes, unseen_signal = probes[split.held_out], signal[split.held_out]
     whole = signal.T @ probes
     seen = whole - unseen_signal.T @ unseen_probes
@@ -65,7 +71,8 @@ def find_links(
     )
     lower, _ = split[split.held_out].interval(terms, n_tests=n)
     noise = np.mean(terms**2, axis=0) * (len(known) - known.shape[1]) / len(signal)
-    return Links(_unit(whole @ mixes), terms.mean(axis=0, dtype=float), lower > 0, noise)
+    sizes = terms.mean(axis=0, dtype=float)
+    return Links(_unit(whole @ mixes), sizes, sizes - lower, noise)
 
 
 def extended(basis: Array, directions: Array) -> Array:

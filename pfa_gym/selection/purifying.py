@@ -29,11 +29,10 @@ class Purifier:
         past, with_next = self._actual[n:, n:], self._actual[n:, :n]
         self._expected = self._actual.copy()
         self._expected[:n, :n] = with_next.T @ regress(past, with_next)
-        self._certainty = len(steps) / n
 
     def __call__(self, basis: Array, needed: Array) -> Array:
-        """Turn the basis. The longer a needed column is, the less it is let out of the span."""
-        held = np.sqrt(HOLD) * np.hstack([needed * np.sqrt(self._certainty), basis])
+        """Turn the basis. Needed columns, in standard errors, are held in it by their length."""
+        held = np.sqrt(HOLD) * np.hstack([needed / np.sqrt(len(basis)), basis])
         return self._turned(self._turned(basis, held), held)
 
     def _turned(self, basis: Array, held: Array) -> Array:

@@ -26,6 +26,8 @@ class Reading:
         The variance of the error in each of their entries.
     residual : ndarray of shape (N,)
         What they leave of it, over all steps.
+    weight : float
+        The factor that takes them to the error plus `POLISH`, against which drivers are judged.
     unexplained : float
         That residual's share, on held-out steps.
     samples : float
@@ -40,6 +42,7 @@ class Reading:
     directions: Array
     noise: float
     residual: Array
+    weight: float
     unexplained: float
     samples: float
     evidence: float
@@ -85,21 +88,21 @@ def _summed_up(model: Readout, blind: Readout, floor: float) -> Reading:
     # An event that is predicted without fail has no sensitivity left, and matters all the same.
     boost = max((blind.error - model.error) / max(values.sum(), 1e-300), not data.outcome.is_event)
     gains = share * boost * np.abs(values) / scale
+    polish = floor * POLISH / EXACT
     residual = np.zeros(len(data.steps))
-    residual[data.outcome.rows] = model.residual / np.sqrt(
-        model.residual.var() + floor * POLISH / EXACT
-    )
+    residual[data.outcome.rows] = model.residual / np.sqrt(model.residual.var() + polish)
 
     # For an outcome that is zero but for k equal events, this ratio is about k.
     swings = np.abs(blind.residual - np.median(blind.residual))
     events = max(swings.sum() ** 2 / max(swings @ swings, 1e-300), 1.0)
     fresh = max(events * min(data.split.n_independent(model.residual) / len(swings), 1.0), 1.0)
     # A few held-out events can all be predicted by luck, so one more is taken to be missed.
-    ratio = (blind.error - model.error) / (scale + blind.error * N_FOLDS / events)
+    ratio = (blind.error - model.error) / (model.error + polish + blind.error * N_FOLDS / events)
     return Reading(
         directions=model.directions @ axes * np.sqrt(gains),
         noise=share * model.error / scale / fresh,
         residual=residual,
+        weight=np.sqrt(scale / (model.error + polish)),
         unexplained=model.error / max(blind.error, floor),
         samples=min(events, data.split.n_independent(blind.residual)),
         evidence=fresh * ratio * (ratio / (1 + ratio)) ** 2,
@@ -108,7 +111,13 @@ def _summed_up(model: Readout, blind: Readout, floor: float) -> Reading:
 
 
 def _is_better(model: Readout, other: Readout, floor: float) -> bool:
-    return other.error - model.error > LEAST_GAIN * (model.error + floor)
+    """Say whether a held-out gain counts. One that only polishes has to be beyond chance."""
+    gain, split = other.error - model.error, model.data.split
+    if gain > LEAST_GAIN * (model.error + floor * POLISH / EXACT):
+        return True
+    gains = (other.residual**2 - model.residual**2)[split.held_out]
+    is_real = split[split.held_out].interval(gains)[0] > 0
+    return bool(is_real and gain > LEAST_GAIN * (model.error + floor))
 
 
 def _grown(model: Readout, width: int, late: bool, floor: float, guesses: Array | None) -> Readout:

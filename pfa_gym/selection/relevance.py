@@ -60,7 +60,7 @@ class Relevance:
     def unknown(cls, width: int, n_kept: int) -> "Relevance":
         """Keep the first columns, with nothing known of them."""
         nothing = np.zeros((width, 0))
-        return cls(Subspace(nothing, nothing), nothing, np.eye(width, n_kept))
+        return cls(Subspace(nothing, nothing, np.zeros(0)), nothing, np.eye(width, n_kept))
 
 
 def find_relevance(steps: Transitions, candidates: Candidates, may_keep_all: bool) -> Relevance:
@@ -97,8 +97,10 @@ def find_relevance(steps: Transitions, candidates: Candidates, may_keep_all: boo
         if len(kept) > len(within):
             continue
         if (lost := audit(steps, kept, searched, residuals)).size:
-            found = replace(found, restored=found.restored + lost.shape[1])
-            kept, searched = kept.plus(lost), extended(searched, lost)
+            # One that was never searched may only be a trace in a kept one, and gets a second look.
+            sure = lost[:, np.sum((searched.T @ lost) ** 2, axis=0) > np.sum(lost**2, axis=0) / 2]
+            found = replace(found, restored=found.restored + sure.shape[1])
+            kept, searched = kept.plus(sure), extended(searched, lost)
         elif _has_a_say(steps, history, kept, readings):
             others = searched @ moved(inner, history, within.basis).weighted()
             return replace(found, linked=kept, unproven=others)
@@ -132,7 +134,9 @@ def _merged(
     basis = np.zeros((space.shape[1], 0))
     for directions, each in zip(needed, readings, strict=True):
         basis = extended(basis, principal(directions - basis @ (basis.T @ directions), each.noise))
-    return Subspace(basis, np.hstack([basis[:, :0], *needed])).mapped(space), space
+    needed = [directions * each.weight for directions, each in zip(needed, readings, strict=True)]
+    errors = np.array([each.noise * each.weight**2 for each in readings for _ in each.directions.T])
+    return Subspace(basis, np.hstack([basis[:, :0], *needed]), errors).mapped(space), space
 
 
 def _is_evidence(reading: Reading) -> bool:

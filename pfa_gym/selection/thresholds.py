@@ -1,6 +1,6 @@
 """Every tuned number of the selection. Chance has one more, `data.held_out.ERROR_RATE`."""
 
-LEAST_SHARE = 0.005
+LEAST_SHARE = 0.01
 """A link that explains less of a variance than this is not worth a feature."""
 
 LEAST_GAIN = 0.02
