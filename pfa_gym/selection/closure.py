@@ -8,7 +8,7 @@ import numpy as np
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.data.transitions import Transitions, unexplained
 from pfa_gym.selection.limits import MOST_KEPT
-from pfa_gym.selection.links import extended, find_links
+from pfa_gym.selection.links import complement, extended, find_links
 from pfa_gym.selection.purifying import ROUNDING, Purifier
 from pfa_gym.selection.thresholds import AHEAD, MATTERS, POLISH
 
@@ -69,6 +69,23 @@ def innovations(steps: Transitions, basis: Array, *more: Array, ahead: int = 1) 
 
     Each column is cleared of those before it, and scaled to about unit variance or less.
     """
+    errors, mixing = _errors(steps, basis, *more, ahead=ahead)
+    return errors @ mixing
+
+
+def followers(steps: Transitions, kept: Subspace, known: Array) -> Array:
+    """Return directions beyond the known ones that the subspace drives.
+
+    Traces of unrelated directions in the subspace seem to drive those faintly, and do not count.
+    """
+    rest, (basis, weights) = complement(known), kept.ranked()
+    errors, mixing = _errors(steps, rest)
+    links = find_links(steps.now @ basis * weights, errors @ mixing, steps.split, len(kept))
+    driven = links.weighted()
+    return rest @ mixing @ driven[:, np.sum(driven**2, axis=0) > POLISH]
+
+
+def _errors(steps: Transitions, basis: Array, *more: Array, ahead: int = 1) -> tuple[Array, Array]:
     then = np.minimum(np.arange(len(steps))[:, None] + np.arange(ahead), len(steps) - 1)
     within = (steps.ages[then[:, -1]] == steps.ages + ahead - 1)[:, None]
     now, after = steps.now @ basis * within, (steps.after @ basis)[then[:, -1]] * within
@@ -76,4 +93,4 @@ def innovations(steps: Transitions, basis: Array, *more: Array, ahead: int = 1) 
     errors = unexplained(after, within, actions, now, *more)
     scale = (errors.T @ errors + POLISH * (after - now).T @ (after - now)) / max(within.sum(), 1)
     lower = np.linalg.cholesky(scale + ROUNDING * np.eye(len(scale)))
-    return np.asarray(errors @ np.linalg.inv(lower).T)
+    return errors, np.linalg.inv(lower).T

@@ -20,28 +20,26 @@ class Links:
         Of unit length.
     sizes : ndarray of shape (n,)
         Each one's covariance, on held-out steps, with the mix of probes that it was found by.
-    margins : ndarray of shape (n,)
-        How far chance could have put each size off.
+    largest : ndarray of shape (n,)
+        The most that each size could be, were it not for chance.
+    real : ndarray of bool
+        Whether the link is beyond chance, by its values or by their signs.
     noise : ndarray of shape (n,)
         The squared size below which a direction would be more error than signal.
     """
 
     directions: Array
     sizes: Array
-    margins: Array
+    largest: Array
+    real: Mask
     noise: Array
-
-    @property
-    def real(self) -> Mask:
-        """Whether each size is beyond chance."""
-        return np.asarray(self.sizes > self.margins)
 
     def weighted(self, in_doubt: bool = False) -> Array:
         """Return the directions that are real and worth a feature, each times its size.
 
         ``in_doubt`` adds those that chance could explain, but that could as well matter.
         """
-        likely = self.real | in_doubt & (self.sizes + self.margins > np.sqrt(MATTERS))
+        likely = self.real | in_doubt & (self.largest > np.sqrt(MATTERS))
         worthy = self.sizes > np.sqrt(LEAST_SHARE + self.noise)
         return np.asarray((self.directions * self.sizes)[:, likely & worthy])
 
@@ -57,7 +55,7 @@ def find_links(
     known = np.zeros((signal.shape[1], 0)) if known is None else known
     n = min(n, probes.shape[1], signal.shape[1] - known.shape[1])
     if n < 1 or not split.held_out.any():
-        return Links(known[:, :0], *np.zeros((3, 0)))
+        return Links(known[:, :0], np.zeros(0), np.zeros(0), np.zeros(0, bool), np.zeros(0))
     unseen_probes, unseen_signal = probes[split.held_out], signal[split.held_out]
     whole = signal.T @ probes
     seen = whole - unseen_signal.T @ unseen_probes
@@ -66,13 +64,15 @@ def find_links(
         mixes = _unit(seen.T @ _leading(seen @ seen.T, n))
     else:
         mixes = _leading(seen.T @ seen, n)
-    terms = (unseen_signal @ _unit(seen @ mixes).astype(signal.dtype)) * (
-        unseen_probes @ mixes.astype(probes.dtype)
-    )
-    lower, _ = split[split.held_out].interval(terms, n_tests=n)
+    ours = unseen_signal @ _unit(seen @ mixes).astype(signal.dtype)
+    theirs = unseen_probes @ mixes.astype(probes.dtype)
+    terms = ours * theirs
+    # Values show a link that rests on rare steps, and signs one whose size varies a lot with time.
+    both = np.hstack([terms, _signs(ours) * _signs(theirs)])
+    lower, upper = split[split.held_out].interval(both, n_tests=2 * n)
+    real = (lower[:n] > 0) | (lower[n:] > 0)
     noise = np.mean(terms**2, axis=0) * (len(known) - known.shape[1]) / len(signal)
-    sizes = terms.mean(axis=0, dtype=float)
-    return Links(_unit(whole @ mixes), sizes, sizes - lower, noise)
+    return Links(_unit(whole @ mixes), terms.mean(axis=0, dtype=float), upper[:n], real, noise)
 
 
 def extended(basis: Array, directions: Array) -> Array:
@@ -101,6 +101,11 @@ def complement(basis: Array) -> Array:
 
 def _leading(gram: Array, n: int) -> Array:
     return np.asarray(eigh(gram, subset_by_index=(len(gram) - n, len(gram) - 1))[1][:, ::-1])
+
+
+def _signs(columns: Array) -> Array:
+    signs = np.sign(columns)
+    return np.asarray(signs - signs.mean(axis=0))
 
 
 def _unit(columns: Array) -> Array:

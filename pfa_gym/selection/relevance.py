@@ -8,7 +8,7 @@ from pfa_gym.analysis.linalg import Array
 from pfa_gym.data.transitions import Transitions
 from pfa_gym.selection.audit import audit
 from pfa_gym.selection.candidates import Candidates
-from pfa_gym.selection.closure import Subspace, closed
+from pfa_gym.selection.closure import Subspace, closed, followers
 from pfa_gym.selection.limits import MOST_FACTORS, MOST_KEPT, MOST_SEARCHED
 from pfa_gym.selection.links import extended, find_links, principal
 from pfa_gym.selection.outcomes import outcomes_of
@@ -102,8 +102,9 @@ def find_relevance(steps: Transitions, candidates: Candidates, may_keep_all: boo
             found = replace(found, restored=found.restored + sure.shape[1])
             kept, searched = kept.plus(sure), extended(searched, lost)
         elif _has_a_say(steps, history, kept, readings):
-            others = searched @ moved(inner, history, within.basis).weighted()
-            return replace(found, linked=kept, unproven=others)
+            others = extended(within.basis, moved(inner, history, within.basis).weighted())
+            others = extended(others, followers(inner, within, others))[:, len(within) :]
+            return replace(found, linked=kept, unproven=searched @ others)
         else:
             return undecided
     return replace(found, linked=kept, passed=False)

@@ -32,7 +32,7 @@ MOSTLY_NOISE = 0.25
 """Where links never end, as among a camera's pixels, a direction that is less predictable than
 this stays only if an outcome reads it."""
 
-FORGETTING = 0.002
+FORGETTING = 0.004
 """A direction that loses less of its variance each step has not come to rest in exploration."""
 
 FAINT = 0.01
