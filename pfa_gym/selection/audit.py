@@ -6,7 +6,7 @@ from pfa_gym.analysis.linalg import Array, pairwise_products
 from pfa_gym.data.transitions import Transitions, products, whitened
 from pfa_gym.selection.closure import Subspace, innovations
 from pfa_gym.selection.limits import MOST_FACTORS, MOST_KEPT
-from pfa_gym.selection.links import complement, find_links
+from pfa_gym.selection.links import complement, find_links, single
 
 _AT_ONCE = 4
 
@@ -30,13 +30,13 @@ def audit(steps: Transitions, kept: Subspace, searched: Array, residuals: Array)
         What the outcomes' models left.
     """
     basis, weights = kept.ranked()
-    own = np.hstack([steps.actions, steps.now @ basis[:, :MOST_FACTORS]], dtype=np.float32)
+    own = single(steps.actions, steps.now @ basis[:, :MOST_FACTORS])
     squares = pairwise_products(own[:, -MOST_FACTORS:].astype(float))
     news = innovations(steps, basis, squares) * weights
-    probes = np.hstack([residuals, news], dtype=np.float32)
-    leading, signal = probes[:, :MOST_FACTORS], steps.now.astype(np.float32)
+    probes = single(residuals, news)
+    leading, signal = probes[:, :MOST_FACTORS], single(steps.now)
     others = searched @ complement(searched.T @ basis)
-    dropped = signal @ others.astype(np.float32)
+    dropped = np.asarray(signal @ single(others))
     factors = np.hstack([own, dropped[:, :MOST_KEPT]])
     found = (
         find_links(probes, signal, steps.split, _AT_ONCE, basis).weighted(),

@@ -32,7 +32,7 @@ class Subspace:
     errors: Array
 
     def __len__(self) -> int:
-        return self.basis.shape[1]
+        return len(self.basis.T)
 
     def plus(self, needed: Array) -> Self:
         """Return the subspace with more needed directions, as sure as its steps allow."""

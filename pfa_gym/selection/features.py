@@ -15,7 +15,7 @@ from pfa_gym.analysis.stages import Linear, Stage, apply_in_chunks
 from pfa_gym.data.rollouts import Rollout, mapped
 from pfa_gym.selection.basis import holding_channels, policy_basis, standardising
 from pfa_gym.selection.glitches import find_glitches
-from pfa_gym.selection.limits import thinned, with_few_actions
+from pfa_gym.selection.limits import with_few_actions
 from pfa_gym.selection.nonlinear import added_features
 from pfa_gym.selection.selection import Selection
 from pfa_gym.selection.thresholds import is_most
@@ -48,7 +48,7 @@ class Features:
 
 def select_features(rollouts: list[Rollout], settings: Settings, seed: int) -> Features:
     """Repair glitches, expand, choose the directions, and give them a basis."""
-    glitches = find_glitches(thinned(rollouts))
+    glitches = find_glitches(rollouts)
     sample = with_few_actions(glitches.repaired)
     expanding = _expanding(sample, settings)
     sample = _through(expanding, sample)
@@ -69,18 +69,17 @@ def select_features(rollouts: list[Rollout], settings: Settings, seed: int) -> F
         adding = added_features(mapped(sample, linear), settings.objective, seed)
     stages = (*expanding, linear, *adding)
     guarded = stages if glitches.guard is None else (glitches.guard, *stages)
-    is_whole = sum(map(len, sample)) == sum(map(len, rollouts))
-    features = _through(stages, glitches.repaired) if is_whole else _through(guarded, rollouts)
 
-    found = selection.relevance
+    found, varied = selection.relevance, np.diag(selection.candidates.covariance) > 0
+    n_directions = int(linear.matrix[varied].any(axis=0).sum())
     summary = {
         "expansion": _name(settings.expansion) if expanding else "rbf" if adding else None,
         "judged_by_outcomes": found.judged,
         "audit": {"restored": found.restored, "passed": found.passed},
         "glitches": glitches.faulty.tolist(),
-        "directions": selection.table(linear.matrix.shape[1], padded=open_ended),
+        "directions": selection.table(n_directions, padded=open_ended),
     }
-    return Features(guarded, features, summary)
+    return Features(guarded, _through(stages, glitches.repaired), summary)
 
 
 def _chosen(selection: Selection, settings: Settings, idle: NDArray[np.intp] | None) -> Linear:

@@ -103,7 +103,7 @@ def _borne_out(
     def witnesses(rows: NDArray[np.intp]) -> Array:
         times = (rows, np.minimum(rows + 1, len(smooth) - 1))
         steps = [smooth[each] - smooth[each - 1] for each in times]
-        return np.abs(np.hstack([*steps, *(outcomes[each] for each in times)])).T
+        return np.asarray(np.abs(np.hstack([*steps, *(outcomes[each] for each in times)])).T)
 
     # A run of spikes is one event.
     onsets = spikes & ~np.roll(spikes, 1, axis=0)

@@ -1,6 +1,7 @@
 """Look for directions that go with other columns, and confirm them on held-out steps."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy.linalg import eigh
@@ -91,12 +92,17 @@ def principal(weighted: Array, noise: float) -> Array:
     """
     axes, lengths, _ = np.linalg.svd(weighted, full_matrices=False)
     noise *= np.sum(np.sqrt(weighted.shape)) ** 2
-    return np.asarray((axes * lengths)[:, lengths**2 > LEAST_SHARE + noise])
+    return np.asarray((axes * lengths)[:, lengths**2 > max(LEAST_SHARE, noise)])
 
 
 def complement(basis: Array) -> Array:
     """Return orthonormal columns that span what the given ones do not."""
     return np.linalg.qr(basis, mode="complete")[0][:, basis.shape[1] :]
+
+
+def single(*columns: Array) -> Array:
+    """Join columns in single precision, which is enough for a search and twice as fast."""
+    return cast(Array, np.hstack(columns, dtype=np.float32))
 
 
 def _leading(gram: Array, n: int) -> Array:

@@ -185,4 +185,4 @@ def _before(data: Delayed, values: Array) -> Array:
 
 
 def _autocorrelation(data: Delayed, values: Array) -> float:
-    return max(float(values @ _before(data, values) / max(values @ values, 1e-300)), 0.0)
+    return max(float(values @ _before(data, values)) / max(float(values @ values), 1e-300), 0.0)

@@ -13,6 +13,7 @@ from scipy.special import expit, logit
 from pfa_gym.analysis.linalg import Array, Mask, inverse_root, pairwise_products, regress
 from pfa_gym.data.held_out import Split
 from pfa_gym.data.transitions import Transitions
+from pfa_gym.selection.links import single
 from pfa_gym.selection.outcomes import Outcome
 
 NEXT = -1
@@ -47,7 +48,7 @@ class Delayed:
             steps, rows = self.steps, self.outcome.rows
             valid = steps.ages[rows] >= delay
             then = np.where(valid, rows - max(delay, 0), 0)
-            given = np.hstack([steps.ones[then], steps.actions[then]], dtype=np.float32)
+            given = single(steps.ones[then], steps.actions[then])
             if delay == NEXT:
                 ends = len(steps) - 1 + steps.is_last.cumsum()
                 then = np.where(steps.is_last[rows], ends[rows], rows + 1)
@@ -194,9 +195,9 @@ class Readout:
         slopes = np.concatenate([((g.T * pull) @ g)[upper] for g in self.inputs.values()])
         changes = np.zeros((len(self.forms), *self.forms[0].shape))
         changes[:, *upper] = regress(gram, slopes).reshape(len(changes), -1) / 2
-        changes = dict(zip(self.inputs, changes + changes.mT, strict=True))
+        change_at = dict(zip(self.inputs, changes + changes.mT, strict=True))
         tries = (
-            self.with_forms({d: form + changes[d] / 4**i for d, form in self.forms.items()})
+            self.with_forms({d: form + change_at[d] / 4**i for d, form in self.forms.items()})
             for i in range(3)
         )
         return next((each for each in tries if each._loss < self._loss), self)

@@ -92,7 +92,7 @@ def find_relevance(steps: Transitions, candidates: Candidates, may_keep_all: boo
         if is_most(len(kept), predictable.shape[1]) and len(kept) < MOST_KEPT:
             return replace(found, linked=kept)
         if len(kept) >= MOST_KEPT:
-            clear = np.eye(width, np.count_nonzero(candidates.scores > MOSTLY_NOISE))
+            clear = np.eye(width, int(np.sum(candidates.scores > MOSTLY_NOISE)))
             return replace(found, linked=_within(undecided.linked, clear), unproven=clear)
         if len(kept) > len(within):
             continue

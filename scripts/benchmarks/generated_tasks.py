@@ -96,7 +96,7 @@ class GeneratedTask:
 
         rollouts, start = [], 0
         for each in played:
-            seen = observations[start : (start := start + len(each) + 1)].astype(np.float32)
+            seen: Any = observations[start : (start := start + len(each) + 1)].astype(np.float32)
             rewards = self._rewards(each, float(np.mean(scale**2)) ** 0.5, size_at(0.03))
             rollouts.append(replace(each, observations=seen, rewards=rewards))
         boxes = spaces.Box(-np.inf, np.inf, (self.width,)), spaces.Box(-1, 1, (self.n_actions,))
@@ -126,7 +126,7 @@ class GeneratedTask:
             elif self.plant == "pendulums":
                 angles = state[: n // 2]
                 after += (np.sin(angles) - angles) @ (matrix - np.eye(n))[: n // 2]
-            return after + action @ gains + noise * draw
+            return np.asarray(after + action @ gains + noise * draw)
 
         trial = _play(step, noise, self.n_actions, 300, 1200, np.inf, rng)
         states = np.concatenate([each.observations for each in trial])

@@ -70,9 +70,11 @@ def test_the_white_basis_without_relevance_gives_the_estimators_features():
 
 
 def test_an_expansion_is_added_where_it_explains_more_of_the_reward():
-    rooms = gym.make("pfa_envs:RoomNavigation-v0", sensor="lidar")
-    model = FeatureModel.fit(explore(rooms, 15_000, progress=False))
-    assert model.summary["expansion"] == "rbf"
+    def rippled(rng, actions):
+        position = tasks.steered(rng, actions)
+        return position, np.sin(3 * position[1:, 0])
+
+    assert fit_features(plain_rollouts(rippled), FitSettings()).summary["expansion"] == "rbf"
     assert tasks.Buried(tasks.reaching).fit().summary["expansion"] is None
 
 
