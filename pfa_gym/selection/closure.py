@@ -10,7 +10,7 @@ from pfa_gym.data.transitions import Transitions, unexplained
 from pfa_gym.selection.limits import MOST_KEPT
 from pfa_gym.selection.links import complement, extended, find_links
 from pfa_gym.selection.purifying import ROUNDING, Purifier
-from pfa_gym.selection.thresholds import AHEAD, MATTERS, POLISH
+from pfa_gym.selection.thresholds import AHEAD, FORGETTING, MATTERS, POLISH
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,28 +69,30 @@ def innovations(steps: Transitions, basis: Array, *more: Array, ahead: int = 1) 
 
     Each column is cleared of those before it, and scaled to about unit variance or less.
     """
-    errors, mixing = _errors(steps, basis, *more, ahead=ahead)
+    errors, mixing = _errors(steps, basis, *more, ahead=ahead, floor=ROUNDING)
     return errors @ mixing
 
 
 def followers(steps: Transitions, kept: Subspace, known: Array) -> Array:
     """Return directions beyond the known ones that the subspace drives.
 
-    Traces of unrelated directions in the subspace seem to drive those faintly, and do not count.
+    By chance a slow direction holds a trace of the subspace, and so seems faintly driven by it.
     """
     rest, (basis, weights) = complement(known), kept.ranked()
-    errors, mixing = _errors(steps, rest)
+    errors, mixing = _errors(steps, rest, ahead=1, floor=FORGETTING)
     links = find_links(steps.now @ basis * weights, errors @ mixing, steps.split, len(kept))
     driven = links.weighted()
     return rest @ mixing @ driven[:, np.sum(driven**2, axis=0) > POLISH]
 
 
-def _errors(steps: Transitions, basis: Array, *more: Array, ahead: int = 1) -> tuple[Array, Array]:
+def _errors(
+    steps: Transitions, basis: Array, *more: Array, ahead: int, floor: float
+) -> tuple[Array, Array]:
     then = np.minimum(np.arange(len(steps))[:, None] + np.arange(ahead), len(steps) - 1)
     within = (steps.ages[then[:, -1]] == steps.ages + ahead - 1)[:, None]
     now, after = steps.now @ basis * within, (steps.after @ basis)[then[:, -1]] * within
     actions = steps.actions[then].reshape(len(steps), -1) * within
     errors = unexplained(after, within, actions, now, *more)
     scale = (errors.T @ errors + POLISH * (after - now).T @ (after - now)) / max(within.sum(), 1)
-    lower = np.linalg.cholesky(scale + ROUNDING * np.eye(len(scale)))
+    lower = np.linalg.cholesky(scale + floor * np.eye(len(scale)))
     return errors, np.linalg.inv(lower).T

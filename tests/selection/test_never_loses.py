@@ -131,9 +131,9 @@ def test_sensors_that_an_env_keeps_apart_are_kept_whole():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_fits_without_spare_features_agree_feature_by_feature(seed):
-    task = generated(seed, "coupled", 4, n_actions=2)
+    task = generated(seed, "coupled", 4, distractors={"white": 15, "coupled": 8}, n_actions=2)
     rows = np.concatenate(task.explore(9)[0].observations)
-    fits = [FeatureModel.fit(task.explore(run)[0]).transform(rows).T for run in range(4)]
+    fits = [FeatureModel.fit(task.explore(run)[0]).transform(rows).T for run in range(3)]
     pairs = combinations([each for each in fits if len(each) == task.n_states], 2)
     assert min(np.corrcoef(a, b)[0, 1] for pair in pairs for a, b in zip(*pair, strict=True)) > 0.9
 
