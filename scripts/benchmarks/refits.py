@@ -27,9 +27,10 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, Ve
 from pfa_agents.text import markdown_table
 from pfa_envs import AddDistractors
 from pfa_gym import FeatureModel, explore
+from pfa_gym.data.spaces import Flattener
 from pfa_gym.data.storage import replacing
 from pfa_gym.wrappers.sb3 import VecPFA, evaluation_env, learn
-from pfa_gym.wrappers.sb3.refitting import loop, recorder
+from pfa_gym.wrappers.sb3.refitting import loop
 from pfa_gym.wrappers.tracks import Track
 
 Maker = Callable[[], gym.Env[Any, Any]]
@@ -119,7 +120,7 @@ def overhead() -> Iterator[dict[str, float]]:
 
         return call
 
-    parts = [(Track, "add"), (Track, "begin"), (recorder, "flat_rows")]
+    parts = [(Track, "add"), (Track, "begin"), (Flattener, "exact")]
     with ExitStack() as stack:
         for owner, name, part in [
             *((*each, "record") for each in parts),

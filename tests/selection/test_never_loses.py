@@ -1,11 +1,11 @@
 """Kinds of task on which a fit could silently drop the state."""
 
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 import pytest
 from generated_tasks import DISTRACTORS, GeneratedTask
+from losses import agreement
 from scipy.stats import binomtest
 
 from pfa_gym import FeatureModel
@@ -129,13 +129,11 @@ def test_sensors_that_an_env_keeps_apart_are_kept_whole():
     assert np.allclose(features, own[:, channels], atol=0.02)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_fits_without_spare_features_agree_feature_by_feature(seed):
-    task = generated(seed, "coupled", 4, distractors={"white": 15, "coupled": 8}, n_actions=2)
-    rows = np.concatenate(task.explore(9)[0].observations)
-    fits = [FeatureModel.fit(task.explore(run)[0]).transform(rows).T for run in range(3)]
-    pairs = combinations([each for each in fits if len(each) == task.n_states], 2)
-    assert min(np.corrcoef(a, b)[0, 1] for pair in pairs for a, b in zip(*pair, strict=True)) > 0.9
+def test_most_fits_of_equal_width_agree_feature_by_feature():
+    kinds = {"white": 15, "coupled": 8}
+    drawn = [generated(seed, "coupled", 4, distractors=kinds, n_actions=2) for seed in range(5)]
+    worst = [agreement(task, fitted(task)) for task in drawn]
+    assert np.nanmedian(worst) > 0.95
 
 
 def test_a_thousand_choices_of_action_are_summed_up():

@@ -15,7 +15,7 @@ from pfa_gym.data.rollouts import Rollout
 from pfa_gym.data.stacks import name_of
 from pfa_gym.model.planning import default_steps
 from pfa_gym.wrappers.sb3.refitting.seam import Seam
-from pfa_gym.wrappers.tracks import Track, flat_rows
+from pfa_gym.wrappers.tracks import Track
 
 SAMPLE_STEPS = 20_000
 """A refit reads about this many steps, or twice a wrapper's exploration if that is more."""
@@ -124,25 +124,23 @@ def _tap(env: VecEnv, tracks: list[Track]) -> None:
 
     def tapped_reset() -> Any:
         observations = reset()
-        for track, row in zip(tracks, flat_rows(see, observations, n), strict=True):
+        for track, row in zip(tracks, see.exact(observations, n), strict=True):
             track.begin(row)
         return observations
 
     def tapped_step_async(actions: Any) -> None:
         nonlocal taken
-        taken = flat_rows(act, actions, n)
+        taken = act.exact(actions, n)
         step_async(actions)
 
     def tapped_step_wait() -> Any:
         observations, rewards, dones, infos = result = step_wait()
-        rows = flat_rows(see, observations, n)
+        rows = see.exact(observations, n)
         steps = zip(tracks, taken, rewards.tolist(), rows, dones, infos, strict=True)
         for track, action, reward, row, done, info in steps:
             if done:
-                final = info.get("terminal_observation")
-                last = row if final is None else flat_rows(see, final)[0]
-                track.add(action, reward, last, not info.get("TimeLimit.truncated"))
-                track.begin(row)
+                last, cut_off = info.get("terminal_observation"), info.get("TimeLimit.truncated")
+                track.end(action, reward, last, not cut_off, row)
             else:
                 track.add(action, reward, row, False)
         return result
