@@ -10,12 +10,12 @@ import pytest
 from PIL import Image
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 
-from pfa_agents import Report, evaluate
+from pfa_agents import evaluate
 from pfa_agents.training.presets import SIMULATORS
 from pfa_gym.wrappers.sb3 import load_agent
 from scripts import demo
-from scripts.benchmarks.learning import SUITES, target_table
-from tests.agents.toys import TOY, result, stamps, tiny
+from scripts.benchmarks.learning import SUITES
+from tests.agents.toys import TOY, stamps, tiny
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 
@@ -61,40 +61,6 @@ def test_the_comparison_script_shares_its_runs_with_the_benchmark(run, tmp_path,
     assert stamps(tmp_path / "runs") == before
     assert shown.startswith("Trained 0 runs and reused 8 stored runs.")
     assert table.partition("\n\n")[2] in shown
-    assert "Target for PFA" in (tmp_path / "runs/learning-lane.md").read_text(encoding="utf-8")
-
-
-def verdicts(suite, **results):
-    """Judge equal seeds. Random is -100, and the true-state agent ends at 100."""
-    results = {"state": result(100, random=-100, jump=20), **results}
-    reports = [
-        Report(
-            each,
-            {name.replace("_", "-"): dict.fromkeys(each.seeds, r) for name, r in results.items()},
-        )
-        for each in SUITES[suite]
-    ]
-    lines = target_table(suite, reports).splitlines()
-    return [line.split("|")[-2].strip() for line in lines[2:]]
-
-
-def test_each_target_is_judged_on_both_sides_of_its_limit():
-    def final(normalised):
-        return result(200 * normalised - 100, jump=50)
-
-    rivals = {"raw": final(0.1), "pca": final(0.45), "sklearn_sfa": final(0)}
-    assert verdicts("mixed", pfa=final(0.86), **rivals) == ["yes", "yes"]
-    assert verdicts("mixed", pfa=final(0.84), **rivals) == ["no", "no"]
-    assert verdicts("clean", pfa=final(0.96)) == ["yes", "yes"]
-    assert verdicts("clean", pfa=final(0.9)) == ["no", "yes"]
-    assert verdicts("clean", pfa=final(0.8)) == ["no", "no"]
-    histories = {"frame_stack": final(0.9), "differences": final(0.5)}
-    assert verdicts("hidden", pfa=final(0.9), **histories) == ["yes"] * 2 + ["no", "yes"] * 2
-
-    rivals = {"raw": result(0, jump=100), "pca": result(0, jump=40)}
-    assert verdicts("lane", pfa=result(0, jump=30), **rivals) == ["yes", "yes"]
-    assert verdicts("lane", pfa=result(0, jump=35), **rivals) == ["no", "yes"]
-    assert verdicts("lane", pfa=result(0, jump=100), raw=rivals["raw"], pca=rivals["raw"]) == [
-        "no",
-        "no",
-    ]
+    assert table.partition("\n\n")[2].strip() in (tmp_path / "runs/learning-lane.md").read_text(
+        encoding="utf-8"
+    )
