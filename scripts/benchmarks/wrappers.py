@@ -1,7 +1,7 @@
 """Time what the wrappers add to a step, against NormalizeObservation and VecNormalize.
 
 The envs replay recorded observations, so that they cost almost nothing themselves. Episodes last
-200 steps and end at different times in the sub-envs. The target for every ratio is 0.5 or less.
+200 steps and end at different times in the sub-envs.
 """
 
 import time
