@@ -2,6 +2,7 @@
 
 import argparse
 from math import inf
+from typing import Any
 
 from PIL import Image
 from stable_baselines3 import SAC
@@ -25,7 +26,8 @@ def main(options: argparse.Namespace) -> None:
     learn(agent, steps - explored)
     agent.save(saved := options.folder / "race_car.zip")
 
-    race = evaluation_env(agent.get_env(), QuickCarRacing(inf, "rgb_array"))
+    assert agent.env is not None
+    race: Any = evaluation_env(agent.env, QuickCarRacing(inf, "rgb_array"))
     race.seed(UNSEEN_TRACK)
     observation, frames, total, done = race.reset(), [], 0.0, [False]
     while not done[0]:

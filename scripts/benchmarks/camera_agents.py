@@ -78,7 +78,8 @@ def _on_features(env: Camera, method: str, seed: int, steps: int) -> Trained:
     wrapped = wrapper(env, seed=seed, progress=False)
     agent = _sac("MlpPolicy", wrapped, seed, steps)
     learn(agent, steps - wrapped.feature_model.summary["steps"])
-    return agent, partial(evaluation_env, agent.get_env())
+    assert agent.env is not None
+    return agent, partial(evaluation_env, agent.env)
 
 
 def _on_vectors(env: Camera, inputs: str, seed: int, steps: int) -> Trained:

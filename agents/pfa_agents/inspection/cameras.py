@@ -8,8 +8,9 @@ import numpy as np
 import PIL.Image
 
 from pfa_gym import FeatureModel
-from pfa_gym.analysis import Array, inverse_root
+from pfa_gym.analysis import Array
 from pfa_gym.data import AnyArray, Rollout, Transitions
+from pfa_gym.data.transitions import unexplained, whitened
 from pfa_gym.images import Image, draw_followed
 from pfa_gym.model.planning import images_in
 
@@ -61,10 +62,9 @@ def _explained(targets: Array, inputs: Array, given: Array) -> float:
     """Return the best target's adjusted R² from the inputs, of what ``given`` leaves of it."""
 
     def left(columns: Array) -> Array:
-        centred, goals = columns - columns.mean(axis=0), targets - targets.mean(axis=0)
-        white = centred @ inverse_root(centred.T @ centred)
-        errors = np.sum((goals - white @ (white.T @ goals)) ** 2, axis=0)
-        return np.asarray(errors / max(len(goals) - white.shape[1] - 1, 1))
+        design = np.column_stack([whitened(columns), np.ones(len(columns))])
+        errors = np.sum(unexplained(targets, design) ** 2, axis=0)
+        return np.asarray(errors / max(len(design) - design.shape[1], 1))
 
     floor = 1e-9 * targets.var(axis=0)
     return float(np.max(1 - (left(np.hstack([given, inputs])) + floor) / (left(given) + floor)))
