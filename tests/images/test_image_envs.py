@@ -7,7 +7,7 @@ import pytest
 from gymnasium.spaces import Box, Dict
 from gymnasium.wrappers import FrameStackObservation, TransformObservation
 
-from pfa_gym import FeatureModel, PFAObservationWrapper, explore
+from pfa_gym import Episodes, FeatureModel, PFAObservationWrapper, explore
 from pfa_gym.data.layout import Layout
 from pfa_gym.model.planning import default_steps
 from tests.images.spot import Spot, position_score
@@ -79,7 +79,13 @@ def test_a_stored_model_gives_in_steps_what_the_fitted_one_gives_in_a_batch(mode
             np.array([each.reset(seed=5)[0], *(each.step([1.0, 0.0])[0] for _ in range(5))])
             for each in (env, raw)
         )
-    np.testing.assert_allclose(outputs[:, : model.n_features], model.transform(frames), atol=1e-5)
+    episode = Episodes.from_arrays(
+        [frames],
+        [np.tile([1.0, 0.0], (5, 1))],
+        observation_space=raw.observation_space,
+        action_space=raw.action_space,
+    )
+    np.testing.assert_allclose(outputs, model.outputs(episode)[0], atol=1e-5)
 
 
 def test_two_cameras_in_a_dict_beside_other_keys():
