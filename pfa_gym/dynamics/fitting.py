@@ -127,4 +127,5 @@ def _denoised(history: History) -> tuple[Array, Array]:
 
 def _summary(order: int = 0, **found: Any) -> dict[str, Any]:
     nothing = {"degree": 0, "filtered": [], "hidden_states": 0, "predicted": [], "wraps": 0}
-    return {"order": order, "dynamics": nothing | {"extrapolates": False} | found}
+    # "trends" lists the features that are predicted by a fixed slope: only stored models have any.
+    return {"order": order, "trends": [], "dynamics": nothing | {"extrapolates": False} | found}

@@ -39,7 +39,8 @@ class FitSettings:
         ``"policy"`` keeps the directions' relative sizes in the standardised input.
         ``"white"`` gives uncorrelated features of unit variance, in their rank's order.
     use_actions : bool
-        Whether actions help to predict, and so to filter.
+        Whether actions help to rank directions, to predict and to filter. `relevance` reads them
+        either way.
     filter : "auto" or False
         ``"auto"`` takes sensor noise off the features where held-out steps show some. Unless
         ``n_features`` is a number, it appends hidden rates even with ``predictions=()``. With

@@ -53,12 +53,13 @@ def probe(features: Rows, states: Rows) -> float:
 
 
 def measure(env_id: str, controlled: int, seed: int) -> list[float]:
-    """Return the R² and the width of the default PFA and SFA features, and the width allowed."""
+    """Return the R² and the width of PFA's and SFA's unfiltered features, and the width allowed."""
     env = AddDistractors(gym.make(env_id), controlled=controlled, seed=seed)
     episodes = explore(env, EXPLORATION_STEPS, seed=seed, progress=False)
     observations, states = unseen(env, 1000 + seed)
     figures: list[float] = []
-    for model in (FeatureModel.fit(episodes, "pfa"), FeatureModel.fit(episodes, "sfa")):
+    for method in ("pfa", "sfa"):
+        model = FeatureModel.fit(episodes, method, filter=False, predictions=())
         figures += [probe(model.transform(observations), states), model.n_features]
     return [*figures, int(1.5 * states.shape[1] + 2)]
 
@@ -66,7 +67,7 @@ def measure(env_id: str, controlled: int, seed: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--envs", nargs="+", default=ENVS)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[10, 11, 12])
     arguments = parser.parse_args()
     rows = []
     for controlled in (0, 10):
@@ -78,7 +79,7 @@ def main() -> None:
                 row[f"{name} R²"] = f"{scores.min():.3f}"
             rows.append(row)
     print(markdown_table(rows))
-    print("R² is the lowest of the seeds; the target is 0.95.")
+    print("R² is the lowest of the seeds.")
 
 
 if __name__ == "__main__":

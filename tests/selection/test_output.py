@@ -115,6 +115,7 @@ def test_the_summary_tells_what_the_fit_saw():
     rollouts[0] = replace(rollouts[0].piece(0, 10), terminated=True)
     summary = fit_features(rollouts, FitSettings()).summary
     assert (summary["steps"], summary["episodes"], summary["terminations"]) == (3960, 80, 1)
+    assert {"directions", "judged_by_outcomes", "trends"} <= summary.keys()
     assert summary["episode_lengths"] == {"min": 10, "median": 50, "max": 50}
     assert summary["rewards"]["min"] == min(each.rewards.min() for each in rollouts)
 
