@@ -49,7 +49,7 @@ def holding_channels(
         )
         taken = np.column_stack([taken, new])
         chosen.append(best)
-    return np.sort(chosen) if chosen and np.linalg.eigvalsh(missed)[-1] < POLISH else None
+    return np.sort(chosen) if chosen and np.linalg.eigvalsh(missed)[-1] < 2 * EXACT else None
 
 
 def policy_basis(features: Linear, covariance: Array) -> Linear:

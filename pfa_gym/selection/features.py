@@ -85,12 +85,11 @@ def select_features(rollouts: list[Rollout], settings: Settings, seed: int) -> F
 def _chosen(selection: Selection, settings: Settings, idle: NDArray[np.intp] | None) -> Linear:
     """Return the map to the features. Given ``idle`` channels to add, whole ones are preferred."""
     covariance, mean = selection.candidates.covariance, selection.candidates.directions.mean
-    width, n_kept = len(covariance), len(selection.weights)
-    if idle is not None and (
-        (is_most(n_kept + len(idle), width) and settings.relevance)
-        or n_kept == len(selection.candidates.scores)
-    ):
-        return standardising(mean, covariance, np.arange(width))
+    rank, n_kept = len(selection.candidates.scores), len(selection.weights)
+    if idle is not None:
+        n_seldom = np.count_nonzero(np.diag(covariance)[idle])
+        if n_kept == rank or (is_most(n_kept + n_seldom, rank) and settings.relevance):
+            return standardising(mean, covariance, np.arange(len(covariance)))
     white = selection.first(_width(selection, settings))
     if settings.basis == "white":
         return white

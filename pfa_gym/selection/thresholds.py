@@ -28,7 +28,7 @@ LEAST_EVIDENCE = 1000
 LEAST_SAMPLES = 60
 """Independent samples of an outcome. With fewer, any slow direction can seem to explain it."""
 
-MOSTLY_NOISE = 0.25
+MOSTLY_NOISE = 0.5
 """Where links never end, as among a camera's pixels, a direction that is less predictable than
 this stays only if an outcome reads it."""
 

@@ -129,6 +129,17 @@ def test_sensors_that_an_env_keeps_apart_are_kept_whole():
     assert np.allclose(features, own[:, channels], atol=0.02)
 
 
+def test_a_few_channels_of_a_mixed_observation_do_not_stand_in_for_the_state():
+    task = generated(1267, "saturating", 2, "late", {"held": 5}, length=500, sensor_noise=0.02)
+    assert task.recovered(fitted(task)) > 0.99
+
+
+def test_channels_that_never_varied_are_no_reason_to_drop_others():
+    rollouts = generated(distractors={"slow": 3}).explore()[0].rollouts
+    wider = mapped(rollouts, lambda rows: np.pad(rows, [(0, 0), (0, 40)]))
+    assert fit_features(wider, FitSettings()).summary["n_features"] == 45
+
+
 def test_most_fits_of_equal_width_agree_feature_by_feature():
     kinds = {"white": 15, "coupled": 8}
     drawn = [generated(seed, "coupled", 4, distractors=kinds, n_actions=2) for seed in range(5)]
