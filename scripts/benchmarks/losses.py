@@ -1,6 +1,6 @@
 """Count the generated tasks on which the default fit loses state, or is wide.
 
-The thresholds were tuned on seeds below 1,000. ``--set`` shows what another value does.
+The thresholds were tuned on seeds below 2,000. ``--set`` shows what another value does.
 """
 
 import argparse
@@ -53,7 +53,7 @@ def set_threshold(setting: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--first", type=int, default=1000, help="the first seed")
+    add("--first", type=int, default=2000, help="the first seed")
     add("--tasks", type=int, default=300)
     add(
         "--twice", type=int, default=60, help="tasks to fit again, with glitches and on other steps"

@@ -125,7 +125,7 @@ def test_sensors_that_an_env_keeps_apart_are_kept_whole():
     features = FeatureModel.fit(episodes).transform(rows)
     channels = np.argmax(features.T @ own, axis=1)
     assert list(channels[:4]) == [0, 1, 2, 3]
-    assert len(channels) <= task.allowed
+    assert not set(channels) & set(range(4, 4 + OTHERS["white"]))
     assert np.allclose(features, own[:, channels], atol=0.02)
 
 
