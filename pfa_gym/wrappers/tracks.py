@@ -60,18 +60,6 @@ class Track:
         self._rewards.append(reward)
         self._terminated = terminated
 
-    def end(
-        self, action: AnyArray, reward: float, last: Any, terminated: bool, row: AnyArray
-    ) -> None:
-        """Note an episode's last step as a vector env reports it, and begin anew with ``row``.
-
-        Where ``last`` is missing, or the reset has overwritten it, the one before stands in.
-        """
-        reached = row if last is None else self.see.exact(last)[0]
-        is_lost = not np.isscalar(last) and np.array_equal(reached, row)
-        self.add(action, reward, self._rows[-1] if is_lost and self._rows else reached, terminated)
-        self.begin(row)
-
     def running(self) -> Rollout:
         """Return the episode under way, which may have no step yet."""
         actions = np.reshape(self._actions, (len(self._rewards), self.act.width))

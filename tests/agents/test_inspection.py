@@ -88,7 +88,7 @@ def test_too_little_data_is_a_caution_in_the_fit_and_an_error_in_the_validation(
 
 def test_the_cut_lies_after_the_kept_directions(model):
     for axes in plot_directions(Inspection(model)).axes:
-        assert axes.lines[0].get_xdata()[0] == model.n_features + 0.5
+        assert axes.lines[0].get_xdata()[0] == model.n_features - 1 + 0.5  # less the constant
 
 
 @pytest.mark.parametrize(
@@ -122,13 +122,13 @@ def findings(model, episodes=None):
 
 def test_the_verdict_says_what_was_removed_and_so_what_to_expect(model):
     found = findings(model, recording(1))
-    removed = 23 - model.n_features
+    removed = 23 - (model.n_features - 1)  # The constant channel is kept, and is no direction.
     assert f"Removed {removed} of 23 directions: {removed} of noise. Expect a gain" in found
     assert "The audit found nothing lost" in found
     narrow = FeatureModel.fit(recording(0, (6,)), n_features=1, expansion=None)
     assert "hardly read them: 0, 1, 3, 4." in findings(narrow, recording(1, (6,)))
     whole = FeatureModel.fit(recording(0, (2,), channel=0), expansion=None)
-    assert whole.n_features == 2  # The constant channel is kept, and is no direction.
+    assert whole.n_features == 2
     assert "Nothing was removed, so expect no gain." in findings(whole)
 
 

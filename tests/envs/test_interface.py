@@ -121,4 +121,4 @@ def test_the_manual_runs():
     page = (Path(__file__).parents[2] / "docs" / "envs.md").read_text(encoding="utf-8")
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert names["observation"].shape == (214,)
+    assert names["buried"].reset()[0].shape == (214,)

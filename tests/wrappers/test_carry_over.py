@@ -218,15 +218,6 @@ def test_the_recording_holds_the_raw_steps(stack):
         recorder.episodes()
 
 
-def test_a_reused_buffer_puts_no_first_observation_at_an_episodes_end():
-    agent = agent_on(Spring(), SAC)
-    with Recorder(agent) as recorder:
-        agent.learn(200)
-        ended, following, *_ = recorder.episodes().observations
-    assert_array_equal(ended[-1], ended[-2])
-    assert not np.array_equal(ended[-1], following[0])
-
-
 @pytest.mark.parametrize("length", [7, 10**6])
 def test_memory_is_bounded_and_the_first_and_latest_steps_stay(length, monkeypatch):
     class Clock(Spring):

@@ -14,8 +14,10 @@ from pfa_gym.data.transitions import explained, unexplained
 from pfa_gym.dynamics import held_out_errors, ridge
 
 _RESPONSE_STEPS, _MOST_STEERED = 12, 16
-_LEAST_RESPONSE = 0.02
-"""A direction is steered if recent actions explain this share of its change on held-out steps."""
+_LEAST_RESPONSE = 0.05
+"""A direction is steered if recent actions explain this share of its change on held-out steps.
+
+Fainter ones are too poorly known: one of 0.02 has steered the lane's car off the road."""
 _RANK_TOLERANCE = 1e-5
 
 

@@ -73,7 +73,7 @@ def cells(shape: tuple[int, ...]) -> tuple[NDArray[np.int_], tuple[int, ...]]:
     Examples
     --------
     >>> cells((2, 3, 2))[1], cells((96, 48, 3))[1], cells((5,))[1], cells((2000,))[1]
-    ((3, 2), (32, 16), (5,), (1000,))
+    ((2, 3), (32, 16), (5,), (1000,))
     """
     if len(shape) in (2, 3):
         places = np.indices(shape).reshape(len(shape), -1)

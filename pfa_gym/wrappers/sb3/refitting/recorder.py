@@ -139,8 +139,10 @@ def _tap(env: VecEnv, tracks: list[Track]) -> None:
         steps = zip(tracks, taken, rewards.tolist(), rows, dones, infos, strict=True)
         for track, action, reward, row, done, info in steps:
             if done:
-                last, cut_off = info.get("terminal_observation"), info.get("TimeLimit.truncated")
-                track.end(action, reward, last, not cut_off, row)
+                final = info.get("terminal_observation")
+                last = row if final is None else see.exact(final)[0]
+                track.add(action, reward, last, not info.get("TimeLimit.truncated"))
+                track.begin(row)
             else:
                 track.add(action, reward, row, False)
         return result
