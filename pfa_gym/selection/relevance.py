@@ -89,10 +89,12 @@ def find_relevance(steps: Transitions, candidates: Candidates, may_keep_all: boo
         inner = steps.project(searched)
         within = closed(inner, kept.mapped(searched.T))
         kept = within.plus(np.sqrt(MATTERS) * lasting(inner, within.basis)).mapped(searched)
-        if is_most(len(kept), predictable.shape[1]) and len(kept) < MOST_KEPT:
+        if is_most(min(len(kept), MOST_KEPT), predictable.shape[1]):
             return replace(found, linked=kept)
         if len(kept) >= MOST_KEPT:
             clear = np.eye(width, int(np.sum(candidates.scores > MOSTLY_NOISE)))
+            fast = principal(pushed - clear @ (clear.T @ pushed), 0.0)
+            clear = extended(clear, fast[:, np.sum(fast**2, axis=0) > MOSTLY_NOISE])
             return replace(found, linked=_within(undecided.linked, clear), unproven=clear)
         if len(kept) > len(within):
             continue
