@@ -1,45 +1,56 @@
-"""Every tuned number of the selection. Chance has one more, `data.held_out.ERROR_RATE`."""
+"""Every tuned number of the selection. Chance has one more, `data.held_out.ERROR_RATE`.
+
+Counts are of lost and wide fits in ``scripts/benchmarks/losses.py --first 40 --tasks 100 --set``
+with the sonar recording. These values lose 1 task of 100, and are wide on 10 of 62.
+"""
 
 LEAST_SHARE = 0.01
-"""A link that explains less of a variance than this is not worth a feature."""
+"""A link that explains less of a variance is not worth a feature. 0.05 loses 2; 0.001 is wide on 12."""
 
 LEAST_GAIN = 0.02
-"""The share of its held-out error by which a larger model has to beat a smaller one."""
+"""The share of its held-out error by which a larger model has to beat a smaller one. 0.1 loses 2."""
 
 EXACT = 0.01
-"""An outcome's error is measured against itself plus this share of its variance."""
+"""An outcome's error is measured against itself plus this share of its variance. 0.05 loses 2."""
 
 POLISH = 0.05
 """A link is measured against the error plus this share of what is predicted, so that polishing a
-good prediction, as an echo of the actions does, is not taken for driving it."""
+good prediction, as an echo of the actions does, is not taken for driving it. 0.01 @POLISH@."""
 
 MATTERS = 0.1
-"""What drives a direction counts half if that direction explains this much."""
+"""What drives a direction counts half if that direction explains this much. 0.01 is wide on 13."""
 
 HOLD = 0.03
-"""What a prediction must gain to turn a direction by as much as it is uncertain."""
+"""What a prediction must gain to turn a direction by as much as it is uncertain. 3 is wide on 25."""
 
 AHEAD = 4
-"""Drivers are also sought so many steps ahead, where a slow one stands out from sensor noise."""
+"""Drivers are also sought so many steps ahead, where a slow one stands out from sensor noise.
+2 is wide on 11."""
 
 LEAST_EVIDENCE = 1000
-"""With less `Reading.evidence`, a direction that an outcome reads could have gone unnoticed."""
+"""With less `Reading.evidence`, a direction that an outcome reads could have gone unnoticed.
+0 loses 2."""
 
 LEAST_SAMPLES = 60
-"""Independent samples of an outcome. With fewer, any slow direction can seem to explain it."""
+"""Independent samples of an outcome. With fewer, any slow direction can seem to explain it.
+0 @SAMPLES@."""
 
 MOSTLY_NOISE = 0.5
-"""Where links never end, as among a camera's pixels, a direction that is less predictable than
-this stays only if an outcome reads it."""
+"""Where links never end, as among a camera's pixels, a less predictable direction stays only if an
+outcome reads it or actions move it. At 0.25 the lane gets 30 features, and PPO 276 in place of 291
+on two seeds."""
 
 FORGETTING = 0.004
-"""A direction that loses less of its variance each step has not come to rest in exploration."""
+"""A direction that loses less of its variance each step has not come to rest in exploration. At
+0.002, CartPole among distractors loses up to 8% of the cart's position."""
 
 FAINT = 0.01
-"""A channel with less than this share of the median channel's spread has hardly moved."""
+"""A channel with less than this share of the median channel's spread has hardly moved. Without it,
+a sensor that showed only faint noise is dropped."""
 
 GLITCH = 3.0
-"""A glitch is this many times as far from the median as the central 90% of values are wide."""
+"""A glitch is this many times as far from the median as the central 90% of values are wide. That is
+ten standard deviations of a Gaussian, which chance never reaches."""
 
 
 def is_most(n_kept: int, n_all: int) -> bool:

@@ -140,15 +140,15 @@ def test_channels_that_never_varied_are_no_reason_to_drop_others():
     assert fit_features(wider, FitSettings()).summary["n_features"] == 45
 
 
-def test_a_large_state_keeps_its_fast_directions_under_sfa():
+def test_a_state_that_fills_the_search_keeps_its_fast_directions(monkeypatch):
     def task(rng, actions):
-        noise = rng.normal(size=(tasks.LENGTH, 30))
-        slow, fast = tasks.leaky(0.1 * noise[:, 4:], 0.9), tasks.leaky(noise[:, :4], 0.55)
-        slow += tasks.leaky(actions @ np.eye(4, 26) + 0.3 * np.tile(fast[:-1], 7)[:, :26], 0.7)
-        return np.hstack([slow, fast]), -np.sum(slow[1:] ** 2, axis=1)
+        fast = tasks.leaky(rng.normal(size=(tasks.LENGTH, 4)), 0.55)
+        slow = tasks.leaky(actions + 0.5 * fast[:-1], 0.9)
+        return np.hstack([slow, fast]), -np.sum(slow[:-1] ** 2, axis=1)
 
+    monkeypatch.setattr("pfa_gym.selection.relevance.MOST_KEPT", 8)
     buried = Buried(task, n_actions=4)
-    assert buried.recovered(buried.fit(method="sfa"))[-4:].min() > 0.9
+    assert buried.recovered(buried.fit()).min() > 0.9
 
 
 def test_most_fits_of_equal_width_agree_feature_by_feature():
