@@ -5,23 +5,27 @@ with the sonar recording. These values lose 1 task of 100, and are wide on 10 of
 """
 
 LEAST_SHARE = 0.01
-"""A link that explains less of a variance is not worth a feature. 0.05 loses 2; 0.001 is wide on 12."""
+"""A link that explains less of a variance is not worth a feature.
+0.05 loses 2, and 0.001 is wide on 12."""
 
 LEAST_GAIN = 0.02
-"""The share of its held-out error by which a larger model has to beat a smaller one. 0.1 loses 2."""
+"""The share of its held-out error by which a larger model has to beat a smaller one.
+0.1 loses 2."""
 
 EXACT = 0.01
 """An outcome's error is measured against itself plus this share of its variance. 0.05 loses 2."""
 
 POLISH = 0.05
 """A link is measured against the error plus this share of what is predicted, so that polishing a
-good prediction, as an echo of the actions does, is not taken for driving it. 0.01 @POLISH@."""
+good prediction, as an echo of the actions does, is not taken for driving it.
+0.01 is wide on 15."""
 
 MATTERS = 0.1
 """What drives a direction counts half if that direction explains this much. 0.01 is wide on 13."""
 
 HOLD = 0.03
-"""What a prediction must gain to turn a direction by as much as it is uncertain. 3 is wide on 25."""
+"""What a prediction must gain to turn a direction by as much as it is uncertain.
+3 is wide on 25."""
 
 AHEAD = 4
 """Drivers are also sought so many steps ahead, where a slow one stands out from sensor noise.
@@ -33,7 +37,7 @@ LEAST_EVIDENCE = 1000
 
 LEAST_SAMPLES = 60
 """Independent samples of an outcome. With fewer, any slow direction can seem to explain it.
-0 @SAMPLES@."""
+This is caution alone: 0 loses no more, and is wide on 8."""
 
 MOSTLY_NOISE = 0.5
 """Where links never end, as among a camera's pixels, a less predictable direction stays only if an
