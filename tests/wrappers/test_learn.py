@@ -156,7 +156,10 @@ def test_an_agent_outlives_its_subprocess(wrap, tmp_path):
     assert load_agent(save_agent(agent, tmp_path / "a"), Spring()).observation_space.shape == (4,)
 
 
-def test_an_interrupt_waits_until_the_switch_is_whole(monkeypatch):
+def test_an_interrupt_waits_until_the_switch_is_whole(monkeypatch, request):
+    # A shell starts its background jobs with Ctrl-C ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     def switch(*arguments, whole=Seam.switch):
         signal.raise_signal(signal.SIGINT)
         return whole(*arguments)
