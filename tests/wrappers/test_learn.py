@@ -160,6 +160,7 @@ def test_an_interrupt_waits_until_the_switch_is_whole(monkeypatch, request):
     # A shell starts its background jobs with Ctrl-C ignored.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+
     def switch(*arguments, whole=Seam.switch):
         signal.raise_signal(signal.SIGINT)
         return whole(*arguments)
