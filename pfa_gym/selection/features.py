@@ -87,7 +87,7 @@ def _chosen(selection: Selection, settings: Settings, idle: NDArray[np.intp] | N
     covariance, mean = selection.candidates.covariance, selection.candidates.directions.mean
     rank, n_kept = len(selection.candidates.scores), len(selection.weights)
     if idle is not None:
-        n_seldom = np.count_nonzero(np.diag(covariance)[idle])
+        n_seldom = int(np.count_nonzero(np.diag(covariance)[idle]))
         if n_kept == rank or (is_most(n_kept + n_seldom, rank) and settings.relevance):
             return standardising(mean, covariance, np.arange(len(covariance)))
     white = selection.first(_width(selection, settings))
