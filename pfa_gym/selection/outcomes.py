@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from pfa_gym.analysis.linalg import Array, Mask
-from pfa_gym.data.transitions import Transitions
+from pfa_gym.analysis.linalg import Array, Mask, pairwise_products
+from pfa_gym.data.transitions import Transitions, unexplained
 
 _KNOTS = np.linspace(-2.5, 2.5, 11)
 
@@ -42,13 +42,24 @@ def outcomes_of(steps: Transitions) -> list[Outcome]:
     for rows in (np.flatnonzero(ended == 0), np.flatnonzero(ended)):
         while len(rows):
             values, counts = np.unique(rewards[rows], return_counts=True)
-            if 2 * counts.max() < len(rows):
+            if 2 * counts.max() < len(rows) or _is_effort(steps, rows):
                 found.append(Outcome(rows, rewards[rows], False))
                 break
             unusual = rewards[rows] != values[counts.argmax()]
             found.append(Outcome(rows, unusual.astype(float), True))
             rows = rows[unusual]
     return [each for each in found if _can_be_judged(each.values, steps.split.held_out[each.rows])]
+
+
+def _is_effort(steps: Transitions, rows: NDArray[np.intp]) -> bool:
+    """Say whether the actions alone set these rewards.
+
+    An agent at full throttle mostly pays one price. Whether it does so tells of the agent, and
+    not of the task.
+    """
+    rewards = steps.outcomes[rows, 0]
+    terms = pairwise_products(np.hstack([steps.ones[rows], steps.actions[rows]]))
+    return bool(unexplained(rewards, terms).var() <= 1e-6 * rewards.var())
 
 
 def _can_be_judged(values: Array, held_out: Mask) -> bool:

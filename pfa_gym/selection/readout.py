@@ -194,7 +194,7 @@ class Readout:
         upper, pull = np.triu_indices(len(self.forms[0])), self.residual * self._seen
         slopes = np.concatenate([((g.T * pull) @ g)[upper] for g in self.inputs.values()])
         changes = np.zeros((len(self.forms), *self.forms[0].shape))
-        changes[:, *upper] = regress(gram, slopes).reshape(len(changes), -1) / 2
+        changes[:, *upper] = np.linalg.solve(gram, slopes).reshape(len(changes), -1) / 2
         change_at = dict(zip(self.inputs, changes + changes.mT, strict=True))
         tries = (
             self.with_forms({d: form + change_at[d] / 4**i for d, form in self.forms.items()})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pfa_gym.analysis.linalg import Array
-from pfa_gym.data.transitions import Transitions
+from pfa_gym.data.transitions import Transitions, unexplained, whitened
 from pfa_gym.selection.audit import audit
 from pfa_gym.selection.candidates import Candidates
 from pfa_gym.selection.closure import Subspace, closed, followers
@@ -154,5 +154,6 @@ def _has_a_say(steps: Transitions, history: Array, kept: Subspace, readings: lis
     if not steps.actions.size or any(each.rewards_choice for each in readings):
         return True
     news = np.hstack([history, steps.actions])
-    change = (steps.after - steps.now) @ kept.basis
-    return bool(find_links(news, change, steps.split, 1).real.any())
+    now, after = steps.now @ kept.basis, steps.after @ kept.basis
+    changes = after - now, whitened(unexplained(after, now, steps.ones))
+    return any(find_links(news, each, steps.split, 1).real.any() for each in changes)

@@ -42,7 +42,7 @@ class DeepMind(Camera):
     def __init__(self, domain: str, task: str, repeat: int, video: bool = False) -> None:
         os.environ.setdefault("MUJOCO_GL", "osmesa")
         os.environ.setdefault("DISABLE_RENDER_THREAD_OFFLOADING", "1")
-        from dm_control import suite
+        from dm_control import mujoco, suite
 
         self.repeat, self._video = repeat, video
         self._env = suite.load(domain, task)
@@ -51,6 +51,7 @@ class DeepMind(Camera):
         visual.quality.shadowsize = visual.quality.offsamples = 0
         self._env.physics.model.mat_reflectance[:] = 0
         self._env.physics.model.light_castshadow[:] = 0
+        self._camera = mujoco.Camera(self._env.physics, SIDE, SIDE, camera_id=0)
         self.observation_space = Box(0, 255, (SIDE, SIDE, 3), np.uint8)
         self.action_space = Box(-1, 1, self._env.action_spec().shape)
 
@@ -81,7 +82,7 @@ class DeepMind(Camera):
         return np.hstack([np.ravel(each) for each in self._last.observation.values()])
 
     def _frame(self) -> Frame:
-        frame: Frame = self._env.physics.render(SIDE, SIDE, camera_id=0)
+        frame: Frame = self._camera.render().copy()
         if not self._video:
             return frame
         self._shown += 1

@@ -13,12 +13,13 @@ from pfa_agents.cli.comparisons import add_running_options, raise_failures, run_
 from pfa_agents.cli.program import Parser
 
 VELOCITIES = {"Pendulum-v1": (2,), "Hopper-v5": tuple(range(5, 11))}
+RATES = (1e-3, 3e-4)
 NAMES = ("state", "frame-stack", "pfa")
 
 
 def experiment(task: Task, title: str, names: Sequence[str], **settings: Any) -> Experiment:
     discount = {"gamma": 0.9} if "Pendulum" in task.name else {}
-    settings = {"steps": 100_000, "seeds": range(4), **settings}
+    settings = {"steps": 100_000, "seeds": range(4), "learning_rates": RATES, **settings}
     return Experiment(task, representations=names, agent_kwargs=discount, title=title, **settings)
 
 

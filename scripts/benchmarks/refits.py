@@ -40,7 +40,7 @@ FEW = {"white": 10, "drifting": 5, "oscillating": 5}
 MIXED = {"white": 180, "drifting": 10, "oscillating": 10}
 PPO_SETTINGS = {"n_steps": 128, "batch_size": 256, "gae_lambda": 0.9}
 SAC_SETTINGS = {"train_freq": 2, "policy_kwargs": {"net_arch": [64, 64]}}
-RATES, TUNING_SEED = (3e-4, 1e-3, 3e-3), 99
+RATES, TUNING_SEED = (3e-4, 1e-3), 99
 HEADINGS = [
     "Case",
     "Mean return",
@@ -75,16 +75,17 @@ class Case:
 
 LATE, SPARSE, CLEAN = ("state", "wrapper", "learn"), ("state", "learn"), ("raw", "learn")
 SDE = {"use_sde": True, "gamma": 0.999, "policy_kwargs": {"log_std_init": -1}}
+PATIENT = {"gamma": 0.999, "gae_lambda": 0.98}
 ROOMS = partial(gym.make, "pfa_envs:RoomNavigation-v0", layout="four_rooms", sensor="walls")
 CASES = {
     "cue": Case(LateCue, 100_000, LATE, FEW),
-    "obstacles": Case(LateObstacles, 100_000, LATE, FEW),
+    "obstacles": Case(LateObstacles, 50_000, LATE, FEW),
     "acrobot": Case(partial(gym.make, "Acrobot-v1"), 100_000, SPARSE, MIXED),
     "mountain-car": Case(
         partial(gym.make, "MountainCarContinuous-v0"), 60_000, SPARSE, MIXED, settings=SDE
     ),
-    "pendulum": Case(partial(gym.make, "Pendulum-v1"), 12_000, SPARSE, MIXED, SAC),
-    "lunar-lander": Case(partial(gym.make, "LunarLander-v3"), 100_000, CLEAN),
+    "pendulum": Case(partial(gym.make, "Pendulum-v1"), 10_000, SPARSE, MIXED, SAC),
+    "lunar-lander": Case(partial(gym.make, "LunarLander-v3"), 100_000, CLEAN, settings=PATIENT),
     "ant": Case(partial(gym.make, "Ant-v5"), 50_000, CLEAN),
     "humanoid": Case(partial(gym.make, "Humanoid-v5"), 50_000, CLEAN),
     "rooms": Case(partial(ROOMS, goal="fixed"), 100_000, CLEAN),
@@ -212,7 +213,7 @@ def row(name: str, rate: float, runs: dict[str, list[Result]]) -> list[str]:
     """Sum up one case. A share counts from a random policy's return."""
     case, ours = CASES[name], runs["learn"]
     theirs, window = runs[case.arms[0]], WINDOW[case.algorithm]
-    means = {arm: np.mean([each["return"] for each in runs[arm]]) for arm in runs}
+    means = {arm: np.mean([each["return"] for each in runs[arm]]) for arm in runs if runs[arm]}
     floor = random_return(case)
     mark = floor + 0.9 * (means[case.arms[0]] - floor)
     times = [np.median([steps_to(each, mark, window) for each in arm]) for arm in (theirs, ours)]
@@ -256,7 +257,7 @@ def main() -> None:
                     runs[arm].append(result)
                     # Where no fit is taken, the run of `learn` is the raw one.
                     same = result if arms == CLEAN and not result["features"] else None
-        if all(runs.values()):
+        if runs[arms[0]] and runs["learn"]:
             rows.append(row(name, rate, runs))
     print(markdown_table([dict(zip(HEADINGS, each, strict=True)) for each in rows]))
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from inspect import signature
-from math import log2
+from math import ceil, log2
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -179,7 +179,7 @@ class _Run(CallbackList):
         done = agent.num_timesteps - agent._num_timesteps_at_start
         if self._due and self._due[0] <= done:
             self._due = [step for step in self._due if step > done]
-            futile = not self._recorder.has_learned() and not feature_model_of(agent.env)
+            futile = not self._recorder.has_learned()
             refit = self._refit()
             agent.refits.append(asdict(refit))
             self._report(str(refit))
@@ -237,7 +237,7 @@ def _schedule(refits: Any, total: int, layout: Layout, wrapped: bool) -> list[in
         first = max(usual / (1 if wrapped else 4), min(total / 40, 2 * usual))
         if last < first:
             return []
-        count = min(1 + int(log2(last / first)), MOST_REFITS)
+        count = min(1 + ceil(log2(last / first)), MOST_REFITS)
         return [round(step) for step in np.geomspace(first, last, count)]
     if isinstance(refits, str) or not isinstance(refits, Iterable):
         raise ValueError(f'refits must be "auto", () or step counts as in (5000,), not {refits!r}.')

@@ -17,7 +17,7 @@ from pfa_gym.model.planning import default_steps
 from pfa_gym.wrappers.sb3.refitting.seam import Seam
 from pfa_gym.wrappers.tracks import Track
 
-SAMPLE_STEPS = 20_000
+SAMPLE_STEPS = 10_000
 """A refit reads about this many steps, or twice a wrapper's exploration if that is more."""
 MEMORY_LIMIT = 2**30
 """The bytes of observations that are kept, give or take an episode for each sub-env."""
