@@ -1,12 +1,16 @@
 """Gymnasium's CarRacing at a quarter of the cost."""
 
 from contextlib import nullcontext
+from functools import partial
+from math import dist
 from typing import Any, SupportsFloat
 from unittest.mock import patch
 
 import gymnasium as gym
 
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+_IN_SIGHT, _LARGEST_SHAPE = 830, 25
+"""From the car to beyond the window's far corner in pixels, and across a patch of grass."""
 
 
 class QuickCarRacing(gym.Wrapper[Any, Any, Any, Any]):
@@ -30,6 +34,8 @@ class QuickCarRacing(gym.Wrapper[Any, Any, Any, Any]):
             gym.make("CarRacing-v3", render_mode=render_mode, disable_env_checker=True)
         )
         self._patience, self._idle = patience, 0
+        race: Any = self.unwrapped
+        race._draw_colored_polygon = partial(_draw_if_near, race)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """Put the car on a new track."""
@@ -49,3 +55,10 @@ class QuickCarRacing(gym.Wrapper[Any, Any, Any, Any]):
                 break
         self._idle = 0 if total > 0 else self._idle + 1
         return frame, total, terminated, truncated or self._idle >= self._patience, info
+
+
+def _draw_if_near(race: Any, *arguments: Any, clip: bool = True) -> None:
+    """Spare Gymnasium turning the 700 shapes that are far out of sight."""
+    _, shape, _, zoom, *_ = arguments
+    if not clip or dist(shape[0], race.car.hull.position.tuple) < _IN_SIGHT / zoom + _LARGEST_SHAPE:
+        type(race)._draw_colored_polygon(race, *arguments, clip=clip)

@@ -11,6 +11,7 @@ from pfa_gym.analysis.linalg import Array
 
 CHUNK_ROWS = 1024
 """The rows that pass through stages at a time, where there may be many."""
+_CHUNK_VALUES = 2**22
 
 STAGE_KINDS: dict[str, type["Stage"]] = {}
 """The stages that can be stored, by the name under which they are."""
@@ -143,7 +144,8 @@ def apply_stages(stages: Iterable[Stage], rows: Array) -> Array:
 
 def chunks(rows: Array) -> list[Array]:
     """Cut rows into pieces whose expansion stays small."""
-    return [rows[start : start + CHUNK_ROWS] for start in range(0, len(rows) or 1, CHUNK_ROWS)]
+    step = min(CHUNK_ROWS, 1 + _CHUNK_VALUES // max(rows.shape[1], 1))
+    return [rows[start : start + step] for start in range(0, len(rows) or 1, step)]
 
 
 def apply_in_chunks(stages: Sequence[Stage], rows: Array) -> Array:

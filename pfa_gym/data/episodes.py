@@ -12,6 +12,7 @@ from gymnasium.spaces import Dict, Text
 from pfa_gym.analysis.columns import find_column, names_of
 from pfa_gym.data import storage
 from pfa_gym.data.extras import require_extra
+from pfa_gym.data.packed import PackedRows
 from pfa_gym.data.rollouts import Rollout
 from pfa_gym.data.space_records import from_record, to_record
 from pfa_gym.data.spaces import AnyArray, Flattener
@@ -87,7 +88,7 @@ class Episodes:
         low, high = act.bounds()
         rollouts = []
         for index in range(len(observations)):
-            seen = _rows(see, observations[index], index)
+            seen = see.packed(_rows(see, observations[index], index))
             done = np.clip(_rows(act, actions[index], index), low, high)
             earned = np.zeros(len(done)) if rewards is None else np.array(rewards[index], float)
             if len(seen) - len(done) not in (0, 1) or earned.size != len(done):
@@ -250,6 +251,10 @@ class Episodes:
         """Write one file, atomically."""
         if not self.rollouts:
             raise ValueError("There is no episode to save.")
+        seen: Any = np.concatenate(self.observations)
+        stored = {"observations": seen}
+        if isinstance(seen, PackedRows):
+            stored = {"frames": seen.frames, "beside_frames": seen.others}
         content = {
             "observation_space": to_record(self.observation_space),
             "action_space": to_record(self.action_space),
@@ -258,7 +263,7 @@ class Episodes:
             "action_names": self.action_names,
             "lengths": np.array([len(rollout) for rollout in self.rollouts]),
             "terminations": np.array(self.terminations),
-            "observations": np.concatenate(self.observations),
+            **stored,
             "actions": np.concatenate(self.actions),
             "rewards": np.concatenate(self.rewards),
         }
@@ -274,13 +279,18 @@ class Episodes:
     def _from_content(cls, content: dict[str, Any]) -> Self:
         spaces = from_record(content["observation_space"]), from_record(content["action_space"])
         ends = [0, *np.cumsum(content["lengths"])]
-        seen, done, earned = (content[key] for key in ("observations", "actions", "rewards"))
+        seen = content["frames" if "frames" in content else "observations"]
+        done, earned = content["actions"], content["rewards"]
         see = Flattener(spaces[0], "observation", content.get("channel_names"))
         act = Flattener(spaces[1], "action", content.get("action_names"))
         steps = ends[-1]
         expected = (steps + len(ends) - 1, see.width), (steps, act.width), (steps,)
         if (seen.shape, done.shape, earned.shape) != expected or min(content["lengths"]) < 1:
             raise ValueError("its arrays do not match its spaces and its episodes' lengths")
+        if "frames" in content:
+            if (others := content["beside_frames"]).shape != (len(seen), see.beside_frames.sum()):
+                raise ValueError("its values beside the frames do not match its spaces")
+            seen = PackedRows(seen, others, see.beside_frames)
         rollouts = tuple(
             Rollout(seen[start + i : stop + i + 1], done[start:stop], earned[start:stop], ended)
             for i, ((start, stop), ended) in enumerate(

@@ -14,11 +14,13 @@ from gymnasium import Space, spaces
 from numpy.typing import NDArray
 
 from pfa_gym.analysis.columns import in_order, names_of
+from pfa_gym.data.packed import PackedRows
 
 AnyArray = NDArray[Any]
 KeyPath = tuple[str | int, ...]
 _ONE = ((), (1,))
 """The shapes of a single number."""
+_LEAST_PACKED = 2048
 
 
 def leaves(space: Space[Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, Space[Any]]]:
@@ -112,6 +114,12 @@ class Flattener:
         self.is_array = [(part.path, part.firsts is None) for part in self.parts] == [((), True)]
         self._flat_shapes = {(self.width,), *[space.shape] * self.is_array}
         self.names = None if names is None else _checked_names(names, self.width, name)
+        self.beside_frames = np.ones(self.width, bool)
+        for part in self.parts:
+            if part.space.dtype == np.uint8 and len(part.low) > _LEAST_PACKED:
+                self.beside_frames[part.columns] = False
+        self._packs = self.dtype != np.uint8 and not self.beside_frames.all()
+        self.row_bytes = self.packed(np.zeros((1, self.width), self.dtype)).nbytes
 
     def __call__(self, value: Any, n: int = 1, dtype: Any = None) -> AnyArray:
         """Return one value, or a batch of ``n``, as new rows of shape (n, width)."""
@@ -131,6 +139,16 @@ class Flattener:
             narrow = rows.astype(self.dtype)
         return narrow if (narrow == rows).all() else rows.copy()
 
+    def packed(self, rows: AnyArray) -> Any:
+        """Return rows to keep: as `PackedRows` if they hold frames beside wider numbers."""
+        if not self._packs:
+            return rows
+        with np.errstate(invalid="ignore"):
+            frames = rows.astype(np.uint8)
+        if not ((frames == rows) | self.beside_frames).all():
+            return rows
+        return PackedRows(frames, rows[:, self.beside_frames], self.beside_frames)
+
     def write(self, value: Any, rows: AnyArray) -> None:
         """Write one value, or a batch, into ``rows``."""
         if (named := self._by_name(value)) is not None:
@@ -146,7 +164,7 @@ class Flattener:
         """
         if (named := self._by_name(values)) is not None:
             values = named
-        if isinstance(values, np.ndarray) and values.shape[1:] in self._flat_shapes:
+        if isinstance(values, np.ndarray | PackedRows) and values.shape[1:] in self._flat_shapes:
             rows = values.reshape(len(values), self.width)
         elif isinstance(values, list) and values and isinstance(values[0], Mapping | tuple):
             rows = np.concatenate([self(value, dtype=float) for value in values])

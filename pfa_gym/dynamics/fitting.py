@@ -52,7 +52,8 @@ def fit_dynamics(
     symbolic : bool
         Whether the features stand for symbols, which have neither noise nor rates.
     from_frames : bool
-        Whether they come from a camera. Its ``"auto"`` predictions are the last changes.
+        Whether they come from a camera. Its ``"auto"`` predictions are the last changes, and a
+        leap is a thing that left the view, not an angle that wrapped.
     predictions, order, lag, use_actions
         As in `FitSettings`.
     """
@@ -66,7 +67,7 @@ def fit_dynamics(
         return None, _summary()
 
     resting, action_map, steps = tabulate(sample(rollouts), use_actions)
-    jumps = np.zeros((0, n)) if symbolic else find_jumps(steps.now, steps.after)
+    jumps = np.zeros((0, n)) if symbolic or from_frames else find_jumps(steps.now, steps.after)
     history = History(steps, jumps, window_length(steps, order, lag))
     noise, features, hidden = np.zeros((n, n)), steps.now, Hidden.none(steps.now)
     if history.order > 1:

@@ -20,6 +20,9 @@ _LEAST_CHANGE = 1e-5
 _SAMPLE = 3000
 _SELDOM = 0.02
 """A feature that changes in fewer of the steps, as a goal does, has no rate."""
+_LEAST_STEP = 1 / 64
+"""The more last changes there are, the less each may be magnified: a step of this times their
+number counts as small. A racing car's were eight times what its crawl in exploration showed."""
 
 
 def hidden_rates(history: History, features: Array, hidden: Hidden) -> Mask:
@@ -89,6 +92,7 @@ def with_last_changes(fit: Filtered, history: History) -> tuple[StateSpace, Arra
     moves = sizes > _LEAST_CHANGE
     columns = moves.mean(axis=0) > _SELDOM
     usual = np.nanquantile(np.where(moves, sizes, np.nan)[:, columns], 0.8, axis=0)
+    usual = np.maximum(usual, _LEAST_STEP * len(usual))
     changes = (model.update - np.eye(len(model.update), m, -1))[:, :n][:, columns] / usual
     added = np.full(len(usual), 1 + m)
     model = replace(

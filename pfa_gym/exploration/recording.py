@@ -145,8 +145,8 @@ class _Recorder:
         if rollout := episode.rollout(self._bounds):
             self._finished.append(rollout)
 
-    def _checked(self, flatten: Flattener, value: Any, when: str = "at") -> AnyArray:
+    def _checked(self, flatten: Flattener, value: Any, when: str = "at") -> Any:
         row = flatten.exact(value)
         if row.dtype.kind == "f" and not np.vdot(row, row) < inf:
             flatten.require_finite(row, f"{when} exploration step {self.steps + 1}")
-        return row
+        return flatten.packed(row)

@@ -12,7 +12,7 @@ from pfa_gym.analysis.objective import Objective
 from pfa_gym.data.rollouts import Rollout, mapped
 from pfa_gym.images.geometry import Image, in_chunks, monomials, newest_planes, pixel_grid
 from pfa_gym.images.part_layer import PartLayer
-from pfa_gym.images.parts import FAINT, Sums, find_parts
+from pfa_gym.images.parts import FAINT, Sums, find_anchors, find_parts
 from pfa_gym.images.pixels import blank_layer, with_codes
 from pfa_gym.images.reduction import SPARE, choose_columns
 
@@ -80,7 +80,7 @@ def fit_images(
             replace(rollout, observations=np.hstack([*parts, rollout.observations[:, read:]]))
             for rollout, *parts in zip(rollouts, *blocks, strict=True)
         ]
-    return ImageFit(tuple(layers), rollouts, summary)
+    return ImageFit(tuple(layers), mapped(rollouts, np.asarray), summary)
 
 
 def _fit_image(
@@ -123,7 +123,8 @@ def _with_parts(layer: PartLayer, frames: Array, actions: Array) -> PartLayer:
     weights = find_parts(sums, actions)
     parts = sums @ weights
     mass, x, y = (each.mean(axis=0, dtype=float) for each in (parts.mass, parts.x, parts.y))
-    return replace(coded, weights=weights, prior=np.array([FAINT * mass, x / mass, y / mass]))
+    prior = np.array([FAINT * mass, x / mass, y / mass])
+    return replace(coded, weights=weights, prior=prior, anchors=find_anchors(parts))
 
 
 def _sample(layer: PartLayer, frames: Array) -> tuple[Array, Array]:

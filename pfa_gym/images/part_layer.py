@@ -42,6 +42,8 @@ class PartLayer(ImageStage):
     prior : ndarray of shape (3, parts)
         A faint mass, and x and y at rest. As a part's mass falls below that, its moments fade to
         zero. Its centre is measured from the place at rest.
+    anchors : ndarray of shape (parts, parts)
+        1 where the column's part moves along with the row's. Its centre is then measured from that.
     down, across : ndarray of shape (cells, height) and (width, cells)
         Pool the planes into the layout.
     mean, matrix : ndarray of shape (expanded,) and (expanded, outputs)
@@ -58,6 +60,7 @@ class PartLayer(ImageStage):
     codes: NDArray[np.int16]
     weights: Floats
     prior: Array
+    anchors: Array
     down: Floats
     across: Floats
     mean: Array
@@ -106,7 +109,8 @@ class PartLayer(ImageStage):
         skews = xrr - x * rr - 2 * (x * xx + y * xy), yrr - y * rr - 2 * (x * xy + y * yy)
         faint, *rest = self.prior
         seen, spread = mass / (mass + faint), np.sqrt(xx + yy + 1)
-        moments = [x - rest[0], y - rest[1], (xx - yy) / spread, 2 * xy / spread, spread]
+        x, y = (each - (seen * each) @ self.anchors for each in (x - rest[0], y - rest[1]))
+        moments = [x, y, (xx - yy) / spread, 2 * xy / spread, spread]
         moments += [np.sqrt(mass), *(skew / spread**2 for skew in skews)]
         return np.asarray(np.stack(moments, axis=2) * seen[..., None]).reshape(len(maps), -1)
 

@@ -26,6 +26,8 @@ _FINEST = 0.1
 """Variances below this are not told apart."""
 _LEAST_GAIN = 0.7
 """A part's new movement must be about twice its uncertainty, in variance."""
+_ALONG = 0.5
+"""A part moves along with another if its place from there keeps this share of its variance."""
 _ACTION_WEIGHT = 3.0
 """What knowing the actions adds to a prediction counts so many times over."""
 
@@ -79,6 +81,30 @@ def find_parts(sums: Sums, actions: Array) -> Floats:
     """
     candidates = _candidates(sums[: actions.shape[1]])
     return candidates[:, _best(sums @ candidates, actions)]
+
+
+def find_anchors(parts: Sums) -> Array:
+    """Mark, in each part's column, the earlier part that it moves along with, if there is one.
+
+    A pole's lean is a small difference between two places that vary a lot, and a network is slow to
+    find it. So the pole is measured from its cart.
+    """
+    places = np.stack(parts.centres(), dtype=float)
+    seen = parts.visibility()
+    anchors = np.zeros((seen.shape[1],) * 2)
+    for part in range(1, len(anchors)):
+        weights = seen[:, :part] * seen[:, [part]] + 1e-9
+        alone = places[..., [part]]
+        shares = _spread(alone - places[..., :part], weights) / _spread(alone, weights)
+        anchors[shares.argmin(), part] = shares.min() < _ALONG
+    return anchors
+
+
+def _spread(places: Array, weights: Array) -> Array:
+    """Return the weighted variance over the frames, summed over x and y."""
+    weights = weights / weights.sum(axis=0)
+    offsets = places - np.sum(weights * places, axis=1, keepdims=True)
+    return np.asarray(np.sum(weights * offsets**2, axis=(0, 1)) + _FINEST)
 
 
 def _candidates(sums: Sums) -> Floats:

@@ -63,6 +63,7 @@ def blank_layer(grid: Columns, now: Array, after: Array) -> PartLayer:
         codes=np.zeros((THICKNESS_LEVELS, *[_BINS] * min(n_planes, 3)), np.int16),
         weights=np.zeros((1, 0), np.float32),
         prior=np.zeros((3, 0)),
+        anchors=np.zeros((0, 0)),
         down=_tents(height, cells),
         across=_tents(width, cells).T,
         mean=np.zeros(0),

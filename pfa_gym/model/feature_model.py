@@ -148,8 +148,9 @@ class FeatureModel:
         }
         fit = Fit(front.layers + fit.stages, fit.dynamics, fit.summary | notes)
         flat = flat_channels(layout)  # A part layer reads a pixel even if it never moved.
-        low = np.min([rollout.observations.min(axis=0) for rollout in rollouts], axis=0)[flat]
-        high = np.max([rollout.observations.max(axis=0) for rollout in rollouts], axis=0)[flat]
+        series = [each.observations[:, flat if front.layers else slice(None)] for each in rollouts]
+        low = np.min([rows.min(axis=0) for rows in series], axis=0)
+        high = np.max([rows.max(axis=0) for rows in series], axis=0)
         constants = np.array([layout.sensed[flat], low], float)[:, low == high]
         action_space = deepcopy(episodes.action_space)
         return cls(fit, layout, action_space, constants, plain(settings), episodes.env_name)

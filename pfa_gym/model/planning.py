@@ -45,10 +45,10 @@ def check_fit_size(layout: Layout, steps: int, settings: FitSettings) -> None:
                 f"Raise exploration_steps, or record more episodes; {default_steps(layout):,} is "
                 "the default."
             )
-        row = layout.flatten.width * layout.flatten.dtype.itemsize
+        row = layout.flatten.row_bytes
         if steps * row > _FRAMES_LIMIT:
             raise ValueError(
-                f"{steps:,} observations of {layout.flatten.width:,} {layout.flatten.dtype} values "
+                f"{steps:,} observations of {layout.flatten.width:,} values "
                 f"take {steps * row / 2**30:,.1f} GB, and the limit is {_FRAMES_LIMIT // 2**30} "
                 "GB. Shrink the frames with gymnasium.wrappers.ResizeObservation, or lower "
                 f"exploration_steps to {_FRAMES_LIMIT // row:,}."

@@ -30,6 +30,7 @@ _AXES = {
         "background": "chw",
         "weights": "kp",
         "prior": "3p",
+        "anchors": "pp",
         "down": "ih",
         "across": "wj",
         "mean": "e",

@@ -46,16 +46,17 @@ class Track:
             if self._room > 0:
                 self.first.append(oldest)
                 self._room -= len(oldest)
-        self._rows, self._actions, self._rewards, self._terminated = [row], [], [], False
+        self._rows = [self.see.packed(row[None])]
+        self._actions, self._rewards, self._terminated = [], [], False
 
     def add(self, action: AnyArray, reward: float, row: AnyArray, terminated: bool) -> None:
         """Note a step. If its episode's start was missed, the record starts after it."""
         if not self._rows:
-            self._rows = [row]
+            self.begin(row)
             return
         if len(self._rewards) >= self._limit:  # An endless episode is cut into pieces.
-            self.begin(self._rows[-1])
-        self._rows.append(row)
+            self.begin(self._rows[-1][0])
+        self._rows.append(self.see.packed(row[None]))
         self._actions.append(action)
         self._rewards.append(reward)
         self._terminated = terminated
@@ -64,7 +65,8 @@ class Track:
         """Return the episode under way, which may have no step yet."""
         actions = np.reshape(self._actions, (len(self._rewards), self.act.width))
         clipped = np.clip(actions, *self.act.bounds())
-        return Rollout(np.array(self._rows), clipped, np.array(self._rewards), self._terminated)
+        rows = np.concatenate(self._rows) if self._rows else np.zeros((0, self.see.width))
+        return Rollout(rows, clipped, np.array(self._rewards), self._terminated)
 
     def latest(self) -> list[Rollout]:
         """Return the latest episodes in their order, with no step missing."""

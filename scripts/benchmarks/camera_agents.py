@@ -67,7 +67,9 @@ def _sac(policy: str, env: Env | VecEnv, seed: int, steps: int, rate: float = 1e
         batch_size=128,
         gamma=0.98,
         n_steps=3,
-        policy_kwargs={"optimizer_kwargs": {"fused": True}},
+        train_freq=8,
+        gradient_steps=8,
+        policy_kwargs={"net_arch": [128, 128], "optimizer_kwargs": {"fused": True}},
         stats_window_size=steps,
         seed=seed,
     )

@@ -37,11 +37,12 @@ class Camera(gym.Env[Any, Any], ABC):
 
 
 class DeepMind(Camera):
-    """A DeepMind Control task from camera 0, without shadows, reflections or anti-aliasing."""
+    """A DeepMind Control task from camera 0: coarse meshes, no shadow, mirror or smoothing."""
 
     def __init__(self, domain: str, task: str, repeat: int, video: bool = False) -> None:
         os.environ.setdefault("MUJOCO_GL", "osmesa")
         os.environ.setdefault("DISABLE_RENDER_THREAD_OFFLOADING", "1")
+        os.environ.setdefault("LP_NUM_THREADS", "0")
         from dm_control import mujoco, suite
 
         self.repeat, self._video = repeat, video
@@ -49,6 +50,7 @@ class DeepMind(Camera):
         visual = self._env.physics.model.vis
         visual.global_.offwidth = visual.global_.offheight = SIDE
         visual.quality.shadowsize = visual.quality.offsamples = 0
+        visual.quality.numslices, visual.quality.numstacks = 12, 6
         self._env.physics.model.mat_reflectance[:] = 0
         self._env.physics.model.light_castshadow[:] = 0
         self._camera = mujoco.Camera(self._env.physics, SIDE, SIDE, camera_id=0)

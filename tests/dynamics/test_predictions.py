@@ -120,3 +120,13 @@ def test_a_position_keeps_its_rate_although_it_jumps_now_and_then(from_frames):
     outputs, smooth = run(dynamics, readings, actions)[:, 1:], ~jumps[:, 1:, 0]
     assert outputs.shape[2] == 3
     assert correlation(outputs[..., 2][smooth], speeds[:, 1:, 0][smooth]) > 0.99
+
+
+def test_a_cameras_many_changes_stay_moderate_when_a_trained_agent_moves_faster():
+    def views(speed):
+        places = speed * np.arange(101)[:, None] + rng.uniform(0, 99, (30, 1, 1))
+        return 2**0.5 * np.sin(places * np.linspace(0.5, 1.5, 32))
+
+    rng, actions = np.random.default_rng(0), np.zeros((30, 100, 0))
+    dynamics, _ = fit_dynamics(rollouts(views(0.05), actions), from_frames=True)
+    assert 0.5 < run(dynamics, views(0.5), actions)[..., 32:].std() < 2

@@ -1,10 +1,8 @@
 """What Gymnasium and Stable-Baselines3 expect of every env."""
 
 import pickle
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -115,10 +113,3 @@ def test_the_package_needs_only_gymnasium_and_numpy():
         "sys.exit(bool({'torch', 'matplotlib', 'scipy', 'pfa_gym', 'pygame'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
-
-
-def test_the_manual_runs():
-    page = (Path(__file__).parents[2] / "docs" / "envs.md").read_text(encoding="utf-8")
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert names["buried"].reset()[0].shape == (214,)

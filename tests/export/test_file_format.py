@@ -55,7 +55,7 @@ def part_layer(f, *, columns, exposure, codes, **s):
     weights = s["weights"][codes[tuple(np.int64([t, *b]))]]
     size = np.array(t.shape)[:, None, None]
     y, x = (np.indices(t.shape) - (size - 1) / 2) * 64 / size.max()
-    parts = []
+    parts, shares = [], []
     for w, (m0, x0, y0) in zip(np.float64(weights).transpose(2, 0, 1), s["prior"].T, strict=True):
         m = w.sum()
         mean = partial(np.tensordot, w / (m + 1e-9))
@@ -64,7 +64,11 @@ def part_layer(f, *, columns, exposure, codes, **s):
         spread = np.sqrt(mean(r) + 1)
         axis, skews = [mean(u * u - v * v), 2 * mean(u * v)], [mean(u * r), mean(v * r)]
         own = [mean(x) - x0, mean(y) - y0, *axis / spread, spread, np.sqrt(m), *skews / spread**2]
-        parts.append(np.multiply(own, m / (m + m0)))
+        shares.append(m / (m + m0))
+        parts.append(np.multiply(own, shares[-1]))
+    centres = [part[:2].copy() for part in parts]
+    for i, j in zip(*s["anchors"].nonzero(), strict=True):
+        parts[j][:2] -= shares[j] * centres[i]
     return (np.append(parts, s["down"] @ P @ s["across"]) - s["mean"]) @ s["matrix"]
 
 

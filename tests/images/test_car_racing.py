@@ -12,7 +12,7 @@ def test_a_step_is_four_of_gymnasiums():
     with QuickCarRacing() as quick, gym.make("CarRacing-v3") as plain:
         np.testing.assert_array_equal(quick.reset(seed=0)[0], plain.reset(seed=0)[0])
         action = np.array([0.1, 1, 0], np.float32)
-        for _ in range(6):
+        for _ in range(20):
             frame, reward, *_ = quick.step(action)
             steps = [plain.step(action) for _ in range(4)]
             np.testing.assert_array_equal(frame, steps[-1][0])

@@ -76,6 +76,23 @@ def test_what_actions_move_comes_first_and_functions_of_places_are_left_out(plai
     assert np.diag(np.corrcoef(columns[:, :4].T, truth.T), 4).min() > 0.99
 
 
+def test_a_part_that_rides_on_another_is_measured_from_it():
+    rng = np.random.default_rng(0)
+    rollouts, leans = [], []
+    for _ in range(30):
+        actions = rng.uniform(-1, 1, (LENGTH + 1, 2))
+        cart = SIDE / 2 + 11 * np.tanh(lfilter([0, 0.5], [1, -0.95], actions, axis=0))
+        angles = rng.uniform(0, 7) + 0.2 * np.arange(LENGTH + 1)
+        leans.append(5.5 * np.column_stack([np.cos(angles), np.sin(angles)]))
+        frames = np.full((LENGTH + 1, *IMAGE.shape), 70, np.uint8)
+        paint(frames, cart, RED)
+        paint(frames, cart + leans[-1], GREEN)
+        rows = frames.reshape(LENGTH + 1, -1)
+        rollouts.append(Rollout(rows, actions[:-1], np.zeros(LENGTH), False))
+    columns = rows_of(fit_images(rollouts, [IMAGE], Objective()).rollouts)
+    assert np.abs(np.diag(np.corrcoef(columns[:, 2:4].T, np.vstack(leans).T), 2)).min() > 0.99
+
+
 def test_the_glow_around_a_part_gets_no_columns():
     rollouts = explore(Spot(), 1200, progress=False).rollouts
     [found] = fit_images(rollouts, [Image(0, (32, 32, 3))], Objective()).summary

@@ -84,6 +84,7 @@ def test_a_part_layer_equals_weighted_statistics_of_its_pixels(n_parts):
         codes=codes,
         weights=weights,
         prior=np.tile([[20.0], [3.0], [-2.0]], n_parts),
+        anchors=np.eye(n_parts, k=1),
         down=down,
         across=across,
         mean=np.ones(width),
@@ -97,7 +98,7 @@ def test_a_part_layer_equals_weighted_statistics_of_its_pixels(n_parts):
         foreground = (np.abs(small - background) > 1.5).any(axis=0)
         neighbours = convolve2d(foreground.astype(int), np.ones((5, 5)), "same")
         thickness = foreground * np.digitize(neighbours, [1, 7, 13, 20])
-        expected = []
+        expected, anchor = [], np.zeros(2)
         for masses in weights[codes[thickness, *small.clip(0, 3).astype(int)].ravel()].T:
             (xx, xy), (_, yy) = np.cov(x, y, aweights=masses, bias=True)
             spread = np.sqrt(xx + yy + 1)
@@ -105,7 +106,8 @@ def test_a_part_layer_equals_weighted_statistics_of_its_pixels(n_parts):
             offsets = [x, y] - centre[:, None]
             skew = np.average(offsets * np.sum(offsets**2, axis=0), 1, masses) / spread**2
             shape = (xx - yy) / spread, 2 * xy / spread, spread, np.sqrt(masses.sum()), *skew
-            expected += [*np.r_[centre - [3, -2], shape] * masses.sum() / (masses.sum() + 20)]
+            expected += [*np.r_[centre - [3, -2] - anchor, shape] / (1 + 20 / masses.sum())]
+            anchor = expected[-8:-6]
         expected += [*np.einsum("ay,pyx,xb->pab", down, small, across).ravel()]
         expected = [row[0], *2 * (np.array(expected) - 1), row[-1]]
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-3)

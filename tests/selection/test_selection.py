@@ -46,6 +46,14 @@ def test_keeps_all_that_is_predictable_when_outcomes_are_no_guide(task):
     assert buried.recovered(fit).min() > 0.97
 
 
+def test_a_price_of_effort_is_no_guide_though_an_agent_mostly_pays_the_same():
+    env = AddDistractors(gym.make("MountainCarContinuous-v0"), 5, 3, 3)
+    rng = np.random.default_rng(0)
+    episodes = explore(env, 4000, lambda x: np.float32([3 * x[0] + rng.normal()]), progress=False)
+    assert np.mean(np.abs(np.concatenate(episodes.actions)) == 1) > 0.5
+    assert not FeatureModel.fit(episodes).summary["judged_by_outcomes"]
+
+
 def test_keeps_an_arm_that_has_not_yet_touched_what_reward_depends_on():
     buried = Buried(tasks.untouched, moved=10)
     assert buried.recovered(buried.fit()).min() > 0.9

@@ -75,6 +75,16 @@ def test_where_no_fit_is_taken_the_run_is_the_very_same(algorithm, keywords, mon
     assert not {"reset", "step_wait"} & set(vars(agent.get_env().venv))
 
 
+def test_an_agent_that_stays_on_raw_input_is_refitted_less_often():
+    def steps(refits):
+        agent = agent_on(make(), n_steps=500, batch_size=500)
+        keywords = {"fit_kwargs": PLAIN | {"n_features": 6}, "progress": False}
+        return [each["step"] for each in learn(agent, 7500, refits=refits, **keywords).refits]
+
+    assert steps("auto") == [1000, 3000, 4500]
+    assert steps((500, 1000, 1500)) == [500, 1000, 1500]
+
+
 class Diary(BaseCallback):
     def __init__(self):
         super().__init__()

@@ -64,7 +64,8 @@ def _moments(layer: PartLayer, maps: Value) -> Value:
     skews = xrr - x * rr - 2 * (x * xx + y * xy), yrr - y * rr - 2 * (x * xy + y * yy)
     faint, *rest = layer.prior
     seen, spread = mass / (mass + faint), (xx + yy + 1).apply("Sqrt")
-    moments = [x - rest[0], y - rest[1], (xx - yy) / spread, 2 * xy / spread, spread]
+    x, y = (each - (seen * each) @ layer.anchors for each in (x - rest[0], y - rest[1]))
+    moments = [x, y, (xx - yy) / spread, 2 * xy / spread, spread]
     moments += [mass.apply("Sqrt"), *(skew / (spread * spread) for skew in skews)]
     by_moment: Value = joined(moments) * seen
     return by_moment.apply("Transpose", perm=[0, 2, 1]).reshape(-1)

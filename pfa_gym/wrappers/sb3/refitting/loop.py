@@ -106,7 +106,8 @@ def learn(
             return carry_over(recorder, model, followers=followers)
 
         bar = keywords.pop("progress_bar", False)
-        _Run(recorder, due, refit, callback, bar, progress).train(total, keywords)
+        run = _Run(recorder, due, isinstance(refits, str), refit, callback, bar, progress)
+        run.train(total, keywords)
     return agent
 
 
@@ -121,6 +122,7 @@ class _Run(CallbackList):
         self,
         recorder: Recorder,
         due: list[int],
+        may_skip: bool,
         refit: Callable[[], Refit],
         callback: MaybeCallback,
         bar: bool,
@@ -128,6 +130,7 @@ class _Run(CallbackList):
     ) -> None:
         super().__init__([])
         self._recorder, self._due, self._refit = recorder, due, refit
+        self._may_skip = may_skip
         self._given, self._bar, self._progress = callback, bar, progress
         self._clock: dict[str, Any] = {}
 
@@ -194,6 +197,8 @@ class _Run(CallbackList):
                 catch_up(agent, steps, done / max(agent._episode_num, 1))
             if refit.taken:
                 raise _Switched
+            if self._may_skip and len(self._due) > 1 and not feature_model_of(agent.env):
+                del self._due[0]  # Raw input lacks nothing, so the agent can afford to wait.
         if not self._due:
             self._recorder.close()
         super()._on_rollout_start()
@@ -231,7 +236,7 @@ def _fit_arguments(seam: Seam, method: Method | None, given: Mapping[str, Any]) 
 
 
 def _schedule(refits: Any, total: int, layout: Layout, wrapped: bool) -> list[int]:
-    """Return the steps after which to fit. ``"auto"`` at least doubles them each time."""
+    """Return the steps after which to fit. ``"auto"`` about doubles them each time."""
     if isinstance(refits, str) and refits == "auto":
         usual, last = default_steps(layout), LAST_REFIT * total
         first = max(usual / (1 if wrapped else 4), min(total / 40, 2 * usual))

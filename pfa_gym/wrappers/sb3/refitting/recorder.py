@@ -50,8 +50,7 @@ class Recorder:
         self._name = seam.model.env_name if seam.model else name_of(env)
         self._from_birth = agent._n_updates == 0
 
-        flatten = self.layout.flatten
-        affordable = MEMORY_LIMIT // (flatten.width * flatten.dtype.itemsize) * 3 // 4
+        affordable = MEMORY_LIMIT // self.layout.flatten.row_bytes * 3 // 4
         self.sample_steps = min(max(SAMPLE_STEPS, 2 * default_steps(self.layout)), affordable)
         kept = min(max(self.sample_steps, getattr(agent, "buffer_size", 0)), affordable)
         limits = ceil(self.sample_steps / 3 / env.num_envs), ceil(kept / env.num_envs)
