@@ -8,6 +8,8 @@ import zipfile
 
 AGENT_DATA = "data"
 """The member that holds an agent's attributes: JSON, with objects pickled in base64."""
+ALGORITHM = "pfa_gym/algorithm.txt"
+"""The member in which `save_agent` names the agent's class."""
 _ZIP_SIGNATURE = b"PK\x03\x04"
 
 

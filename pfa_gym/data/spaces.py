@@ -172,8 +172,9 @@ class Flattener:
             first = reduce(getitem, self.parts[0].path, values)
             if np.shape(first)[1:] != (shape := self.parts[0].space.shape) and shape not in _ONE:
                 raise ValueError(
-                    f"Expected a batch of {self.name}s of shape {shape} each, and got an array of "
-                    f"shape {np.shape(first)}. A batch of one is [{self.name}]."
+                    f"Expected a batch of {self.name}s{subscripts(self.parts[0].path)} of shape "
+                    f"{shape} each, and got one array of shape {np.shape(first)}. A batch of one "
+                    f"is [{self.name}]."
                 )
             rows = self(values, len(np.atleast_1d(first)), float)
         if rows.dtype.kind == "f":

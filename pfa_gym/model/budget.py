@@ -25,6 +25,6 @@ def check_size(width: int, steps: int, settings: FitSettings) -> None:
     if steps < least:
         raise ValueError(
             f"{steps:,} steps are too few to fit an observation of {width:,} values: it takes at "
-            f"least {least:,}. Raise exploration_steps, or record more episodes; "
+            f"least {least:,}. Record more, as by a higher exploration_steps or a later refit; "
             f"{default_exploration_steps(width):,} is the default for this width."
         )

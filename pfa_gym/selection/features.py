@@ -18,7 +18,7 @@ from pfa_gym.selection.glitches import find_glitches
 from pfa_gym.selection.limits import with_few_actions
 from pfa_gym.selection.nonlinear import added_features
 from pfa_gym.selection.selection import Selection
-from pfa_gym.selection.thresholds import is_most
+from pfa_gym.selection.thresholds import SPARE, is_most
 from pfa_gym.selection.unproven import idle_channels
 
 
@@ -75,6 +75,7 @@ def select_features(rollouts: list[Rollout], settings: Settings, seed: int) -> F
     summary = {
         "expansion": _name(settings.expansion) if expanding else "rbf" if adding else None,
         "judged_by_outcomes": found.judged,
+        "poorly_explained": found.poorly_explained,
         "audit": {"restored": found.restored, "passed": found.passed},
         "glitches": glitches.faulty.tolist(),
         "directions": selection.table(n_directions, padded=open_ended),
@@ -88,7 +89,9 @@ def _chosen(selection: Selection, settings: Settings, idle: NDArray[np.intp] | N
     rank, n_kept = len(selection.candidates.scores), len(selection.weights)
     if idle is not None:
         n_seldom = int(np.count_nonzero(np.diag(covariance)[idle]))
-        if n_kept == rank or (is_most(n_kept + n_seldom, rank) and settings.relevance):
+        in_doubt = selection.relevance.poorly_explained and 0 < n_kept >= rank - SPARE
+        few_go = in_doubt or is_most(n_kept + n_seldom, rank)
+        if n_kept == rank or (few_go and settings.relevance):
             return standardising(mean, covariance, np.arange(len(covariance)))
     white = selection.first(_width(selection, settings))
     if settings.basis == "white":
@@ -131,8 +134,9 @@ def _width(selection: Selection, settings: Settings) -> int:
         quality = "predictable" if settings.objective.method == "pfa" else "slow"
         raise ValueError(
             f"Nothing in the observation is {quality} on held-out episodes, so the features "
-            "would be noise. Raise exploration_steps, try an exploration_policy that moves the "
-            "env more, or train on the raw observation."
+            "would be noise. If the task is to remember what it shows, train on the raw "
+            "observation. Otherwise raise exploration_steps, or try an exploration_policy that "
+            "moves the env more."
         )
     if settings.n_features == "auto":
         return len(selection.weights)

@@ -56,6 +56,10 @@ GLITCH = 3.0
 """A glitch is this many times as far from the median as the central 90% of values are wide. That is
 ten standard deviations of a Gaussian, which chance never reaches."""
 
+SPARE = 10
+"""So many features more cost an agent little. They stay while an outcome is mostly unexplained.
+Without this, POPGym's Autoencode loses the cards that are asked for 52 steps later."""
+
 
 def is_most(n_kept: int, n_all: int) -> bool:
     """Say whether so little would go that dropping it is not worth any risk."""

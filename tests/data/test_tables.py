@@ -52,6 +52,12 @@ def test_missing_cells_split_episodes_and_are_counted():
         assert runs(table) == [[0, 1], [3, 4], [5, 6, 7]]
 
 
+def test_a_clock_under_another_name_is_pointed_out():
+    table = {"level": np.sin(np.arange(200)), "Zeit": np.arange(200) / 80}
+    with pytest.warns(UserWarning, match="'Zeit' only counts up"):
+        Episodes.from_table(table)
+
+
 def test_a_table_of_explored_episodes_gives_them_back():
     env = gym.make("CartPole-v1")
     explored = explore(env, 200, progress=False)

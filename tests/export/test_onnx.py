@@ -267,6 +267,16 @@ def test_a_saved_agent_acts_on_raw_observations(make, algorithm, wrap, tmp_path)
     assert len(np.unique(taken, axis=0)) > 1
 
 
+def test_an_agent_that_stayed_on_raw_input_is_exported_too(tmp_path):
+    venv = VecNormalize(DummyVecEnv([Spring]))
+    agent = PPO("MlpPolicy", venv, n_steps=64, **small()).learn(64)
+    main(["export", str(save_agent(agent, tmp_path / "agent"))])
+    deployed = Deployed(tmp_path / "agent.onnx", venv)
+    for observation in np.random.default_rng(0).normal(size=(5, 6)).astype("f"):
+        expected = agent.predict(venv.normalize_obs(observation), deterministic=True)[0]
+        assert_allclose(deployed(observation, expected, True), expected, rtol=1e-3)
+
+
 def test_statistics_that_were_saved_apart_give_the_same_graph(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     venv = VecNormalize(VecPFA(DummyVecEnv([Spring]), feature_model=model_of()))

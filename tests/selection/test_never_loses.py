@@ -16,6 +16,7 @@ from pfa_gym.model.fitting import fit_features
 from pfa_gym.model.settings import FitSettings
 from tests.selection import tasks
 from tests.selection.tasks import Buried
+from tests.selection.test_output import plain_rollouts
 
 OTHERS = {"white": 15, "slow": 5, "twins": 5}
 
@@ -77,6 +78,17 @@ def test_a_white_cue_stays_when_its_reward_is_paid_late(delay):
 
     buried = Buried(task)
     assert buried.recovered(buried.fit()).min() > 0.9
+
+
+def test_a_few_white_channels_stay_while_the_reward_is_unexplained():
+    def task(rng, actions):
+        position, cues = tasks.steered(rng, actions), rng.normal(size=(tasks.LENGTH + 1, 5))
+        paid = np.roll(cues[:-1, 0], 20) * actions[:, 0]
+        return np.hstack([position, cues]), paid - 0.3 * position[1:, 0] ** 2
+
+    fit = fit_features(plain_rollouts(task), FitSettings())
+    assert fit.summary["poorly_explained"]
+    assert fit.summary["n_features"] == fit.summary["n_inputs"]
 
 
 def test_several_weak_cues_stay():

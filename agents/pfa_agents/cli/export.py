@@ -3,6 +3,7 @@
 import argparse
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import gymnasium as gym
@@ -10,7 +11,8 @@ import gymnasium as gym
 from pfa_agents.cli.values import new_file, user_path
 from pfa_gym import FeatureModel
 from pfa_gym.data import require_extra
-from pfa_gym.data.agent_files import AGENT_DATA
+from pfa_gym.data.agent_files import AGENT_DATA, ALGORITHM
+from pfa_gym.data.storage import HEADER
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -27,39 +29,52 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     """Run the command."""
     require_extra("onnx", "onnx", "Exporting")
-    model = FeatureModel.load(options.model)
     path = options.output or options.model.with_suffix(".onnx")
     if path.resolve() == options.model.resolve():
         raise ValueError(f"The graph would replace the model {path}. Give another --output.")
     new_file(path, options.force)
-    with zipfile.ZipFile(options.model) as archive:
-        is_agent = AGENT_DATA in archive.namelist()
-    if is_agent and not options.features_only:
+    members = _members(options.model)
+    if AGENT_DATA in members and not options.features_only:
+        is_raw = ALGORITHM in members and HEADER not in members
+        model = None if is_raw else FeatureModel.load(options.model)
         _export_agent(options.model, model, options.vec_normalize, path)
-        print(f"Wrote the agent on {model!r} to {path}")
-    elif options.vec_normalize:
+        print(f"Wrote the agent on {model or 'raw observations'} to {path}")
+        return
+    model = FeatureModel.load(options.model)
+    if options.vec_normalize:
         raise ValueError(f"--vec-normalize is for agents, and {options.model} holds none.")
-    else:
-        model.to_onnx(path)
-        print(f"Wrote {model!r} to {path}")
+    model.to_onnx(path)
+    print(f"Wrote {model!r} to {path}")
 
 
-def _export_agent(source: Path, model: FeatureModel, statistics: Path | None, path: Path) -> None:
+def _members(source: Path) -> list[str]:
+    """List an archive's files. `FeatureModel.load` says what is wrong with anything else."""
+    if not zipfile.is_zipfile(source):
+        return []
+    with zipfile.ZipFile(source) as archive:
+        return archive.namelist()
+
+
+def _export_agent(
+    source: Path, model: FeatureModel | None, statistics: Path | None, path: Path
+) -> None:
     require_extra("stable_baselines3", "agents", "Exporting an agent")
+    from stable_baselines3.common.save_util import load_from_zip_file
     from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
     from pfa_gym.wrappers.sb3 import load_agent
     from pfa_gym.wrappers.sb3.export import agent_to_onnx
     from pfa_gym.wrappers.sb3.stacks import with_features
 
-    env: VecEnv = DummyVecEnv([lambda: _SpacesOnly(model)])
+    owner = model or SimpleNamespace(**load_from_zip_file(source, device="cpu")[0] or {})
+    env: VecEnv = DummyVecEnv([lambda: _SpacesOnly(owner)])
     if statistics:
-        env = VecNormalize.load(str(statistics), with_features(env, model))
+        env = VecNormalize.load(str(statistics), with_features(env, model) if model else env)
     agent_to_onnx(load_agent(source, env, device="cpu"), path)
 
 
 class _SpacesOnly(gym.Env[Any, Any]):
     """What an agent is loaded on. It is never stepped."""
 
-    def __init__(self, model: FeatureModel) -> None:
-        self.observation_space, self.action_space = model.observation_space, model.action_space
+    def __init__(self, owner: Any) -> None:
+        self.observation_space, self.action_space = owner.observation_space, owner.action_space

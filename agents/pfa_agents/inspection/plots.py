@@ -33,7 +33,7 @@ def plot_directions(inspection: Inspection) -> Figure:
         cut = axes.axvline(n_kept + 0.5, color=ORANGE, linestyle="--", label="Cut")
         axes.set(ylabel=label, ylim=(0, 1.05))
     if not inspection.model.summary["judged_by_outcomes"]:
-        axes.text(0.5, 0.5, "Not judged by outcomes", ha="center", transform=axes.transAxes)
+        axes.set_title("Not judged by outcomes", fontsize="medium")
     axes.set_xlabel(f"Direction, best first ({len(shown):,} of {len(directions):,} shown)")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set_xlim(0.3, len(shown) + 0.7)

@@ -10,6 +10,7 @@ from typing import Self
 from pfa_agents.inspection.validation import Validation
 from pfa_gym import FeatureModel
 from pfa_gym.model.planning import default_steps
+from pfa_gym.selection.limits import LONGEST_DELAY
 
 TOLERATED_LOSS = 0.2
 """The R² that features may lose between the fit's held-out episodes and fresh ones."""
@@ -111,10 +112,11 @@ def _findings(model: FeatureModel, validation: Validation | None) -> Iterator[st
         )
     if _is_filtered(model):
         found = summary["dynamics"]
-        yield (
-            f"The filter takes noise off {len(found['filtered'])} of the features, and tracks "
-            f"{found['hidden_states']} hidden value(s) that no single reading shows."
-        )
+        deeds = {
+            "takes noise off {} of the features": len(found["filtered"]),
+            "tracks {} hidden value(s) that no single reading shows": found["hidden_states"],
+        }
+        yield f"The filter {', and '.join(deed.format(n) for deed, n in deeds.items() if n)}."
     if glitches := summary.get("glitches"):
         yield f"Glitches are replaced in the channels {named(model, glitches, _NAMED_CHANNELS)}."
     if validation and validation.errors[0] > LARGE_ERROR:
@@ -171,10 +173,15 @@ def _cautions(model: FeatureModel, validation: Validation | None) -> Iterator[st
             "what changes from one episode to the next."
         )
     if not summary["judged_by_outcomes"]:
-        cause = "Reward and termination were no basis for dropping anything"
+        cause = "Outcomes were too few, or too loosely tied to actions, to drop anything by"
         yield (
             f"{cause if model.settings['relevance'] else 'Relevance was switched off'}, so the "
             "features may include distractors that are merely predictable."
+        )
+    if summary.get("poorly_explained") and not all(each["kept"] for each in summary["directions"]):
+        yield (
+            f"Most of an outcome is unexplained. A cue that pays off over {LONGEST_DELAY} steps "
+            "later would have been removed unnoticed; name any such channel in passthrough."
         )
     noise = sum(each["kept"] and each["role"] == "noise" for each in summary["directions"])
     if noise and model.settings["n_features"] != "auto":

@@ -12,7 +12,7 @@ from pfa_gym.data.spaces import AnyArray
 _TRUTHS = {"true": "1", "false": "0"}
 _NO_NUMBER = (
     "That is not a plain number. Give the decimal mark if it is a comma, empty the cell if it is "
-    "missing, or name the columns to use."
+    "missing, give a column of dates as the time, or name the columns to use."
 )
 _NO_TIME = (
     "Times are numbers, or as in 2024-01-31 13:45:00. For others, whose day and month could be "

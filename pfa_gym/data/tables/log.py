@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from pfa_gym.data.spaces import AnyArray, Flattener
 from pfa_gym.data.tables import cells
 from pfa_gym.data.tables.roles import Columns, assign_roles
 from pfa_gym.data.tables.splitting import episode_ends, row_order, unbroken_runs
+
+_COUNTED_ROWS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +81,29 @@ def read_log(
     if missing.any():
         warnings.warn(
             f"Missing cells: {missing.sum():,}, in {np.count_nonzero(missing):,} of "
-            f"{len(table):,} rows. The episodes are split there.",
+            f"{len(table):,} rows, most of them in {_emptiest(table, roles)!r}. The episodes are "
+            "split there.",
+            stacklevel=3,
+        )
+    if time is None and columns["observations"] is None and (clock := _clock(observations, see)):
+        warnings.warn(
+            f"The column {clock!r} only counts up, and is taken as a sensor. If it is a clock or a "
+            "row number, give it as the time.",
             stacklevel=3,
         )
     actions = np.clip(actions[order], *act.bounds())
     return Log(see, act, observations[order], actions, rewards, terminated, untaken == 0, runs)
+
+
+def _emptiest(table: Any, roles: Mapping[str, list[Hashable]]) -> Hashable:
+    return min(chain.from_iterable(roles.values()), key=lambda label: table[label].count())
+
+
+def _clock(observations: AnyArray, see: Flattener) -> str | None:
+    """Name the first column that starts by rising in even steps, if there is one."""
+    steps = np.diff(observations[:_COUNTED_ROWS], axis=0)
+    even = np.flatnonzero((steps[0] > 0) & np.isclose(steps, steps[0], 0.01, 0).all(axis=0))
+    return see.labels()[even[0]] if len(even) and len(observations) >= _COUNTED_ROWS else None
 
 
 def _as_frame(table: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from gymnasium import spaces
 
+from pfa_gym.data.layout import Layout
 from pfa_gym.data.spaces import Flattener
 from pfa_gym.data.storage import FilePath, replacing
 from pfa_gym.dynamics import Forecast
@@ -24,12 +25,29 @@ def write_model(model: "FeatureModel", path: FilePath) -> None:
     step.write(path, step.output, [model.n_outputs + len(model.layout.passed)])
 
 
+class Unchanged:
+    """Stands in for a feature model where an agent reads the observation itself."""
+
+    stages, dynamics, fingerprint = (), None, ""
+
+    def __init__(
+        self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]
+    ) -> None:
+        if not (isinstance(observation_space, spaces.Box) and len(observation_space.shape) == 1):
+            raise ValueError(
+                f"Without features, only an agent on a vector can be exported, and this one reads "
+                f"{observation_space}."
+            )
+        self.layout, self.output_space = Layout(observation_space), observation_space
+        self.action_space = action_space
+
+
 class StepGraph:
     """A graph with the inputs ``observation``, ``action`` and ``state``, which can be added to.
 
     Parameters
     ----------
-    model : FeatureModel
+    model : FeatureModel or Unchanged
     extra_state : int
         How many values the additions will `recall` and `remember`.
 
@@ -40,7 +58,7 @@ class StepGraph:
         What a wrapper would emit, without goals.
     """
 
-    def __init__(self, model: "FeatureModel", extra_state: int = 0) -> None:
+    def __init__(self, model: "FeatureModel | Unchanged", extra_state: int = 0) -> None:
         self.graph, self._model = Graph(), model
         layout, dynamics = model.layout, model.dynamics
         act = Flattener(model.action_space, "action")

@@ -13,7 +13,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import json_to_data
 from stable_baselines3.common.vec_env import unwrap_vec_normalize
 
-from pfa_gym.data.agent_files import AGENT_DATA
+from pfa_gym.data.agent_files import AGENT_DATA, ALGORITHM
 from pfa_gym.data.layout import FeatureSpace
 from pfa_gym.data.storage import HEADER, FilePath, replacing
 from pfa_gym.model.feature_model import FeatureModel
@@ -26,7 +26,6 @@ from pfa_gym.wrappers.sb3.stacks import (
 )
 from pfa_gym.wrappers.spaces import FEATURES, AgentSpace, Layer, vector_of
 
-_ALGORITHM = "pfa_gym/algorithm.txt"
 _NORMALIZER = "pfa_gym/vec_normalize.pkl"
 _PLAN = "pfa_gym/wrappers.json"
 
@@ -58,7 +57,7 @@ def save_agent(agent: BaseAlgorithm, path: FilePath) -> Path:
             "This agent has no env to take the feature model from. Call set_env first."
         )
     kind = type(agent)
-    members = {_ALGORITHM: f"{kind.__module__}:{kind.__qualname__}".encode()}
+    members = {ALGORITHM: f"{kind.__module__}:{kind.__qualname__}".encode()}
     if model := _model_of(agent, env):
         model.write(stored := io.BytesIO())
         with zipfile.ZipFile(stored) as archive:
@@ -105,16 +104,16 @@ def load_agent(
     path = _with_suffix(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            names = {*archive.namelist()} & {AGENT_DATA, HEADER, _ALGORITHM, _NORMALIZER, _PLAN}
+            names = {*archive.namelist()} & {AGENT_DATA, HEADER, ALGORITHM, _NORMALIZER, _PLAN}
             members = {name: archive.read(name) for name in names}
         attributes = json.loads(members[AGENT_DATA])
     except (zipfile.BadZipFile, KeyError) as error:
         raise ValueError(f"{path} is not a saved agent, or is truncated or damaged.") from error
     space = vector_of(_unpickled(attributes, "observation_space"))
     normalizer = pickle.loads(members[_NORMALIZER]) if _NORMALIZER in members else None
-    if _ALGORITHM in members:
+    if ALGORITHM in members:
         model = FeatureModel.load(path) if HEADER in members else None
-        kind = algorithm or resolve_name(members[_ALGORITHM].decode())
+        kind = algorithm or resolve_name(members[ALGORITHM].decode())
         plan = json.loads(members[_PLAN]) if _PLAN in members else _implied(space, normalizer)
     else:
         model, plan = _carried(space, env, path)

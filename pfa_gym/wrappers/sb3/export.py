@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper, VecFrameStack, VecNo
 
 from pfa_gym.data.stacks import is_a, layers
 from pfa_gym.data.storage import FilePath
-from pfa_gym.model.export import OPSET, StepGraph, Value, joined
+from pfa_gym.model.export import OPSET, StepGraph, Unchanged, Value, joined
 from pfa_gym.wrappers.sb3.stacks import feature_model_of, vec_wrappers
 
 _VECTOR = "observation"
@@ -21,13 +21,13 @@ _TRANSPARENT = ("VecMonitor", "VecCheckNan", "VecVideoRecorder", "_Spacer")
 
 
 def agent_to_onnx(agent: BaseAlgorithm, path: FilePath) -> None:
-    """Write an agent with its features, ``VecNormalize`` and ``VecFrameStack`` as one graph.
+    """Write an agent with any features, ``VecNormalize`` and ``VecFrameStack`` as one graph.
 
     The inputs are those of `FeatureModel.to_onnx`. The output is the deterministic action.
     """
-    env = agent.get_env()
-    if env is None or (model := feature_model_of(env)) is None:
-        raise ValueError("This agent has no env with a feature wrapper. Load it with load_agent.")
+    if (env := agent.get_env()) is None:
+        raise ValueError("This agent has no env. Load it with load_agent.")
+    model = feature_model_of(env) or Unchanged(env.unwrapped.observation_space, env.action_space)
     if is_a(agent, "RecurrentPPO", "MaskablePPO"):
         raise ValueError(
             f"{type(agent).__name__} needs more than an observation to act, so it cannot be "

@@ -10,6 +10,7 @@ from pfa_gym.data.episodes import Episodes
 from pfa_gym.data.held_out import Split
 from pfa_gym.data.spaces import AnyArray
 from pfa_gym.model.feature_model import FeatureModel
+from pfa_gym.selection.thresholds import SPARE
 from pfa_gym.wrappers.sb3.refitting.encoding import steps_in, vector_in
 
 NARROWER = {"raw": 0.5, "features": 0.8}
@@ -19,8 +20,6 @@ BETTER = {"raw": 0.1, "features": 0.005}
 
 Raw input lacks nothing but the past, whereas old features may lack a sensor.
 """
-SPARE = 10
-"""So many features more cost an agent little."""
 HARMLESS = 0.02
 """The share of any outcome's or future feature's variance that noise may seem to explain."""
 _DISCOUNT = 0.9
