@@ -9,6 +9,7 @@ from stable_baselines3 import SAC
 
 from pfa_agents.cli.program import Parser
 from pfa_agents.cli.values import count, user_path
+from pfa_agents.films import write_gif
 from pfa_envs.car_racing import QuickCarRacing
 from pfa_gym import PFAObservationWrapper
 from pfa_gym.wrappers.sb3 import evaluation_env, learn
@@ -35,7 +36,7 @@ def main(options: argparse.Namespace) -> None:
         observation, reward, done, _ = race.step(agent.predict(observation, deterministic=True)[0])
         total += reward[0]
     gif = options.folder / "race_car.gif"
-    frames[0].save(gif, save_all=True, append_images=frames[1:], duration=80, loop=0)
+    write_gif(frames, gif, race.metadata["render_fps"] / QuickCarRacing.repeat)
     print(f"Return on an unseen track: {total:.0f}. Wrote {saved} and {gif}")
 
 

@@ -67,4 +67,4 @@ def test_the_api_page_lists_every_public_name_and_no_other():
         listed |= set(names)
     exported = ("pfa_gym", "pfa_gym.analysis", "pfa_gym.wrappers.sb3", "pfa_envs")
     public = {name for module in exported for name in import_module(module).__all__}
-    assert listed == public | set(dir(import_module("pfa_agents")))
+    assert listed == public | {"agent_to_onnx"} | set(dir(import_module("pfa_agents")))

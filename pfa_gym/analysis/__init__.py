@@ -4,7 +4,6 @@
 """
 
 from pfa_gym.analysis.autoregression import Autoregression as Autoregression
-from pfa_gym.analysis.columns import find_column as find_column
 from pfa_gym.analysis.estimators.general import GeneralPFA
 from pfa_gym.analysis.estimators.model_checks import ModelCheck, check_model
 from pfa_gym.analysis.estimators.models import (
@@ -24,14 +23,10 @@ from pfa_gym.analysis.expansions.families import (
     RadialBasis,
 )
 from pfa_gym.analysis.linalg import Array as Array
-from pfa_gym.analysis.linalg import Mask as Mask
 from pfa_gym.analysis.linalg import inverse_root as inverse_root
 from pfa_gym.analysis.linalg import regress as regress
 from pfa_gym.analysis.moments.lagged import LaggedMoments as LaggedMoments
-from pfa_gym.analysis.objective import Method as Method
-from pfa_gym.analysis.objective import Objective as Objective
 from pfa_gym.analysis.stages import SOFT_LIMIT as SOFT_LIMIT
-from pfa_gym.analysis.stages import Stage as Stage
 
 __all__ = [
     "PFA",

@@ -35,7 +35,7 @@ class Objective:
         """The longest lag that the moments must hold."""
         if self.method == "sfa":
             return 1
-        return (2 if self.order == "auto" else self.order) + self.horizon
+        return nominal_order(self.order) + self.horizon
 
     def order_for(self, moments: LaggedMoments) -> int:
         """Return the rows read. Two reveal a hidden rate, if episodes are long enough for them."""
@@ -55,3 +55,8 @@ class Objective:
         else:
             errors = prediction_errors(white, self.order_for(moments), self.horizon)
         return smallest_first(errors, sphere, moments.covariance)
+
+
+def nominal_order(order: int | Literal["auto"]) -> int:
+    """Return the most rows of history that an order may come to read."""
+    return 2 if order == "auto" else order

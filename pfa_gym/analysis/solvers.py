@@ -3,14 +3,14 @@
 import numpy as np
 
 from pfa_gym.analysis.autoregression import Autoregression
-from pfa_gym.analysis.linalg import RANK_TOLERANCE, Array, fix_signs, inverse_root
+from pfa_gym.analysis.linalg import Array, fix_signs, inverse_root
 from pfa_gym.analysis.moments.lagged import LaggedMoments
 from pfa_gym.analysis.stages import Linear
 
 
-def sphering(moments: LaggedMoments, tolerance: float = RANK_TOLERANCE) -> Linear:
+def sphering(moments: LaggedMoments) -> Linear:
     """Return the map to a mean-free, white signal (eqs. 1 and 2) as wide as the data's rank."""
-    return Linear(moments.mean, inverse_root(moments.covariance, tolerance))
+    return Linear(moments.mean, inverse_root(moments.covariance))
 
 
 def rounding_of(mean: Array, covariance: Array, dtype: np.dtype[np.float64]) -> Array:

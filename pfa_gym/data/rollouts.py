@@ -1,6 +1,6 @@
 """Episodes as plain arrays, and their split into a part to fit on and a part to judge on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -47,6 +47,26 @@ class Rollout:
 def mapped(rollouts: Sequence[Rollout], stage: Callable[[Array], Array]) -> list[Rollout]:
     """Return the rollouts with their observations passed through a stage."""
     return [replace(rollout, observations=stage(rollout.observations)) for rollout in rollouts]
+
+
+def first_steps(rollouts: Iterable[Rollout], steps: int) -> list[Rollout]:
+    """Return the rollouts up to so many steps in all."""
+    taken = []
+    for rollout in rollouts:
+        if steps <= 0:
+            break
+        taken.append(rollout.piece(0, steps))
+        steps -= len(rollout)
+    return taken
+
+
+def spread_over(rollouts: Sequence[Rollout], steps: int, run: int) -> list[Rollout]:
+    """Return about so many steps, in evenly spread pieces of at most ``run``."""
+    if (total := sum(map(len, rollouts))) <= steps:
+        return list(rollouts)
+    pieces = [each.piece(i, i + run) for each in rollouts for i in range(0, len(each), run)]
+    chosen = np.linspace(0, len(pieces) - 1, len(pieces) * steps // total).astype(int)
+    return [pieces[i] for i in chosen]
 
 
 def hold_out(rollouts: Sequence[Rollout]) -> tuple[list[Rollout], list[Rollout]]:

@@ -20,7 +20,8 @@ AnyArray = NDArray[Any]
 KeyPath = tuple[str | int, ...]
 _ONE = ((), (1,))
 """The shapes of a single number."""
-_LEAST_PACKED = 2048
+WIDEST_FLAT = 2048
+"""An image of up to this many values is treated like any other vector."""
 
 
 def leaves(space: Space[Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, Space[Any]]]:
@@ -116,7 +117,7 @@ class Flattener:
         self.names = None if names is None else _checked_names(names, self.width, name)
         self.beside_frames = np.ones(self.width, bool)
         for part in self.parts:
-            if part.space.dtype == np.uint8 and len(part.low) > _LEAST_PACKED:
+            if part.space.dtype == np.uint8 and len(part.low) > WIDEST_FLAT:
                 self.beside_frames[part.columns] = False
         self._packs = self.dtype != np.uint8 and not self.beside_frames.all()
         self.row_bytes = self.packed(np.zeros((1, self.width), self.dtype)).nbytes

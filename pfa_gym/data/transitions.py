@@ -62,6 +62,15 @@ class Transitions:
         """Return each row's predecessor in its episode; a first row stands for its own."""
         return values[np.arange(len(self)) - (self.ages > 0)]
 
+    def ordinary_rewards(self) -> Array:
+        """Return the rewards without their extremes, lest a rare bonus drown out the rest."""
+        return np.clip(self.outcomes[:, 0], *np.quantile(self.outcomes[:, 0], [0.01, 0.99]))
+
+    @cached_property
+    def lengths(self) -> NDArray[np.intp]:
+        """Each episode's number of steps."""
+        return np.diff(np.flatnonzero(self.ages == 0), append=len(self))
+
     @cached_property
     def with_history(self) -> Mask:
         """The rows that have a predecessor, or all rows if episodes are too short to be choosy."""
@@ -71,7 +80,7 @@ class Transitions:
     @cached_property
     def split(self) -> Split:
         """Which rows are held out."""
-        return Split.of(np.diff(np.flatnonzero(self.ages == 0), append=len(self)))
+        return Split.of(self.lengths)
 
     @cached_property
     def is_last(self) -> Mask:

@@ -34,7 +34,7 @@ def followed_by_rewards(history: History, noise: Array) -> Mask:
     """
     steps, n = history.steps, noise.shape[1]
     followed = np.zeros(n, bool)
-    rewards = np.clip(steps.outcomes[:, 0], *np.quantile(steps.outcomes[:, 0], [0.01, 0.99]))
+    rewards = steps.ordinary_rewards()
     if not np.ptp(rewards):
         return followed
     rewards -= rewards.mean()

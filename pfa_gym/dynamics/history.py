@@ -49,7 +49,7 @@ class History:
     @cached_property
     def remaining(self) -> NDArray[np.intp]:
         """How many steps of its episode follow each step."""
-        lengths = np.diff(np.flatnonzero(self.steps.ages == 0), append=len(self.steps))
+        lengths = self.steps.lengths
         return np.asarray(np.repeat(lengths - 1, lengths) - self.steps.ages)
 
     def shifted(self, values: Array, by: int) -> Array:

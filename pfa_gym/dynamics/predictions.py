@@ -12,17 +12,17 @@ from pfa_gym.dynamics.identification import Filtered
 from pfa_gym.dynamics.state_space import StateSpace
 
 _HIDDEN, _MOSTLY_HIDDEN = 0.6, 0.14
-"""Shares of a change that make one feature, or all of them, lack rates. History also mends a linear
-model of a whole state: on MuJoCo's robots by up to 0.6 for one feature. Hopper's median of 0.3
-gets it spare rates, which cost an agent less than missing ones would."""
+"""A feature gets a rate if the hidden state explains more than the first share of its change, and
+all do if the median share is above the second. Nonlinear motion alone gives MuJoCo's robots up to
+0.6 for one feature, and Hopper a median of 0.3. Spare rates cost less than missing ones."""
 _LEAST_CHANGE = 1e-5
 """A change that is only rounding error, as a constant goal's is, must not be magnified."""
 _SAMPLE = 3000
 _SELDOM = 0.02
 """A feature that changes in fewer of the steps, as a goal does, has no rate."""
 _LEAST_STEP = 1 / 64
-"""The more last changes there are, the less each may be magnified: a step of this times their
-number counts as small. A racing car's were eight times what its crawl in exploration showed."""
+"""Last changes are divided by their usual size, but by at least this times their number.
+Exploration can understate that size: a trained racing car's changes were eight times as large."""
 
 
 def hidden_rates(history: History, features: Array, hidden: Hidden) -> Mask:

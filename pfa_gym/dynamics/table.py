@@ -8,7 +8,7 @@ import numpy as np
 
 from pfa_gym.analysis.linalg import Array, inverse_root
 from pfa_gym.analysis.stages import SOFT_LIMIT
-from pfa_gym.data.rollouts import Rollout
+from pfa_gym.data.rollouts import Rollout, spread_over
 from pfa_gym.data.transitions import Transitions
 
 _MOST_VALUES, _ENOUGH_STEPS = 400_000, (4000, 20_000)
@@ -20,19 +20,9 @@ _MOST_FEATURES = 400
 
 def sample(rollouts: Sequence[Rollout]) -> Sequence[Rollout]:
     """Return as many evenly spread episodes, or pieces of long ones, as the fit can use."""
-    total, n = sum(map(len, rollouts)), rollouts[0].observations.shape[1]
+    n = rollouts[0].observations.shape[1]
     enough = max(int(np.clip(_MOST_VALUES // n, *_ENOUGH_STEPS)), 10 * n)
-    if total <= enough:
-        return rollouts
-    length = enough // 10
-    pieces = [
-        each.piece(start, start + length)
-        for each in rollouts
-        for start in range(0, len(each), length)
-    ]
-    return [
-        pieces[i] for i in np.linspace(0, len(pieces) - 1, len(pieces) * enough // total, dtype=int)
-    ]
+    return spread_over(rollouts, enough, enough // 10)
 
 
 def tabulate(rollouts: Sequence[Rollout], use_actions: bool) -> tuple[Array, Array, Transitions]:

@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 
 from pfa_gym.analysis.linalg import Array
 from pfa_gym.analysis.stages import Stage
+from pfa_gym.data.spaces import WIDEST_FLAT
 
 Columns = NDArray[np.intp]
 Floats = NDArray[np.float32]
 
-WIDEST_FLAT = 2048
-"""An image of up to this many values is fitted like any other vector."""
 _LEAST_SIDE = 16
 _MOST_PLANES = 64
 _COMPARED_STEPS = 200

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 from scipy.signal import lfilter
 
-from pfa_gym.analysis.linalg import Array, Mask, regress
+from pfa_gym.analysis.linalg import Array, regress
 from pfa_gym.analysis.objective import Objective
 from pfa_gym.data.held_out import N_FOLDS
-from pfa_gym.data.rollouts import Rollout, moments_of
+from pfa_gym.data.rollouts import Rollout, hold_out, moments_of
 from pfa_gym.data.transitions import Transitions, unexplained
 
 _NOISES = 3e-2, 1e-4
@@ -27,13 +26,9 @@ _LEAST_LINK = 0.02
 """The share of an action's or an outcome's variance that the layout must add beyond chance."""
 
 
-def best_directions(rollouts: Sequence[Rollout], held_out: Mask, objective: Objective) -> Array:
+def best_directions(rollouts: Sequence[Rollout], objective: Objective) -> Array:
     """Return directions by the objective, best first, from the steps that are not held out."""
-    pieces = []
-    masks = np.split(held_out, np.cumsum([len(rollout) for rollout in rollouts])[:-1])
-    for rollout, mask in zip(rollouts, masks, strict=True):
-        ends = [0, *np.flatnonzero(np.diff(mask)) + 1, len(mask)]
-        pieces += [rollout.piece(start, stop) for start, stop in pairwise(ends) if not mask[start]]
+    pieces = hold_out(rollouts)[0]
     moments = moments_of(pieces, objective.depth, objective.lag, objective.use_actions)
     reach = min(objective.order_for(moments) + objective.horizon, objective.depth)
     if not moments.count(reach):

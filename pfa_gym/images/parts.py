@@ -148,7 +148,7 @@ def _best(parts: Sums, actions: Array) -> list[int]:
 
     Only movement that the chosen parts leave unexplained counts, and parts that actions move get a
     bonus. The uncertainty is the error of a prediction, and what a changing mass may shift the
-    centre by: a thing keeps its size, and a patch of a film does not.
+    centre by: a thing keeps its size, and a patch of a video background does not.
     """
     n_steps, mass = actions.shape[1], parts.mass.mean(axis=0) + 1e-9
     shifts = parts.scatter() / (len(parts.mass) * mass) * parts.mass.var(axis=0) / mass**2

@@ -16,7 +16,7 @@ _MOST_CELLS_A_SIDE = 20
 _BINS = 32
 """Along each axis of colour. In a noisy image fewer are used, each as wide as the noise."""
 _MOST_CODES = 4000
-"""Before a film, a thing of three pixels has colours that are not among the commonest 1,500."""
+"""Against a video, a three-pixel object's colours were not among the 1,500 commonest bins."""
 _NEAR = 2.5
 """A bin that was never seen counts as the nearest common one within this many bins."""
 _FLICKER = 0.9

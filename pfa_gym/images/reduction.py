@@ -21,8 +21,8 @@ _COMPONENTS = 384
 _UNLINKED = 8
 """The layout's directions that are tried if the parts tell as much of actions and outcomes."""
 _NEW_LAYOUT, _NEW_SHAPE = 0.2, 0.05
-"""The share of a column's variance that must be new and predictable. A little of a shape can be an
-elbow's side."""
+"""The share of a column's variance that must be new and predictable. The bar for shapes is lower,
+since a small change of shape can tell which way an elbow bends."""
 _NEW_LINKED = 1 / 3
 """The share of a linked direction's variance that must be new. It need not be predictable."""
 _JITTER = 0.003, 0.1
@@ -55,7 +55,7 @@ def choose_columns(
     steps = Transitions.of(rollouts)
     layouts = mapped(rollouts, lambda rows: rows[:, n_moments:])
     linked = linked_directions(steps, n_moments)
-    best = best_directions(layouts, steps.split.held_out, objective)[:, : 2 * MOST_COLUMNS]
+    best = best_directions(layouts, objective)[:, : 2 * MOST_COLUMNS]
     names = [f"part {part} {moment}" for part in range(n_parts) for moment in MOMENTS]
     names += ["linked layout"] * linked.shape[1] + ["layout"] * best.shape[1]
 

@@ -1,5 +1,6 @@
 """How much to explore, and what is too large to fit."""
 
+from pfa_gym.analysis.objective import nominal_order
 from pfa_gym.model.settings import FitSettings
 
 MEMORY_LIMIT = 8 * 2**30
@@ -11,9 +12,14 @@ def default_exploration_steps(width: int) -> int:
     return max(min(2000 + 40 * width, 12_000), 10 * width)
 
 
+def fewest_steps(width: int, order: int) -> int:
+    """Return the steps below which a fit is refused."""
+    return 100 + 2 * (order + 1) * width
+
+
 def check_size(width: int, steps: int, settings: FitSettings) -> None:
     """Refuse a fit that cannot succeed, before any step is taken."""
-    order = 2 if settings.order == "auto" else settings.order
+    order = nominal_order(settings.order)
     needed = 8 * width**2 * (4 * (order + 1) ** 2 + 3 * settings.horizon)
     if needed > MEMORY_LIMIT:
         raise ValueError(
@@ -21,8 +27,7 @@ def check_size(width: int, steps: int, settings: FitSettings) -> None:
             f"order {order}, and the limit is {MEMORY_LIMIT // 2**30} GB. Shrink it first, for "
             "instance with gymnasium.wrappers.ResizeObservation and GrayscaleObservation."
         )
-    least = 100 + 2 * (order + 1) * width
-    if steps < least:
+    if steps < (least := fewest_steps(width, order)):
         raise ValueError(
             f"{steps:,} steps are too few to fit an observation of {width:,} values: it takes at "
             f"least {least:,}. Record more, as by a higher exploration_steps or a later refit; "

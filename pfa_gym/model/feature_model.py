@@ -256,16 +256,13 @@ class FeatureModel:
             "observation_space": to_record(self.observation_space),
             "action_space": to_record(self.action_space),
             "passthrough": self.layout.passed,
-            "stages": [{"kind": stage.kind, "fields": plain(stage)} for stage in self.stages],
+            "stages": stage_records(self.stages),
             key: self.dynamics and plain(self.dynamics),
         }
 
     @classmethod
     def _from_content(cls, content: dict[str, Any]) -> Self:
-        for stage in content["stages"]:
-            if stage["kind"] not in STAGE_KINDS:
-                raise storage.NewerFileError(f"it has a stage of the kind {stage['kind']!r}")
-        stages = tuple(STAGE_KINDS[each["kind"]](**each["fields"]) for each in content["stages"])
+        stages = stages_from(content["stages"])
         key, kind = ("forecast", Forecast) if "forecast" in content else ("dynamics", Dynamics)
         dynamics = None if content[key] is None else kind(**content[key])
         names = content["summary"].get("channel_names")
@@ -295,6 +292,19 @@ class FeatureModel:
                 raise ValueError(f"its {name} does not match its features and its action space")
             if not np.isfinite(array).all():
                 raise ValueError("its weights hold NaN or infinity")
+
+
+def stage_records(stages: Sequence[Stage]) -> list[dict[str, Any]]:
+    """Return stages as a file holds them."""
+    return [{"kind": stage.kind, "fields": plain(stage)} for stage in stages]
+
+
+def stages_from(records: Sequence[dict[str, Any]]) -> tuple[Stage, ...]:
+    """Undo `stage_records`."""
+    for record in records:
+        if record["kind"] not in STAGE_KINDS:
+            raise storage.NewerFileError(f"it has a stage of the kind {record['kind']!r}")
+    return tuple(STAGE_KINDS[each["kind"]](**each["fields"]) for each in records)
 
 
 def plain(record: Any) -> dict[str, Any]:

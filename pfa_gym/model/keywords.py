@@ -20,3 +20,6 @@ class FitKeywords(TypedDict, total=False):
     basis: Literal["policy", "white"]
     use_actions: bool
     filter: Literal["auto", False]
+
+
+FIT_ARGUMENTS = (*FitKeywords.__annotations__, "passthrough", "channel_names", "seed")

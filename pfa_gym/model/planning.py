@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from pfa_gym.analysis.objective import nominal_order
 from pfa_gym.data.layout import Layout
 from pfa_gym.images.geometry import Image, is_image
 from pfa_gym.images.reduction import MOST_COLUMNS
-from pfa_gym.model.budget import MEMORY_LIMIT, check_size, default_exploration_steps
+from pfa_gym.model.budget import MEMORY_LIMIT, check_size, default_exploration_steps, fewest_steps
 from pfa_gym.model.settings import FitSettings
 
 _LEAST_STEPS = 500
@@ -34,6 +35,12 @@ def flat_channels(layout: Layout) -> list[int]:
 def default_steps(layout: Layout) -> int:
     """Return the steps that a wrapper explores unless it is told otherwise."""
     return default_exploration_steps(_width(layout))
+
+
+def least_steps(layout: Layout, settings: FitSettings) -> int:
+    """Return the fewest steps that `check_fit_size` accepts."""
+    least = fewest_steps(_width(layout), nominal_order(settings.order))
+    return max(least, _LEAST_STEPS * bool(images_in(layout)))
 
 
 def check_fit_size(layout: Layout, steps: int, settings: FitSettings) -> None:

@@ -1,5 +1,1 @@
 """Which predictable directions an agent gets."""
-
-from pfa_gym.selection.features import Features, select_features
-
-__all__ = ["Features", "select_features"]

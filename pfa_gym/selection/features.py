@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pfa_gym.analysis.expansions.families import resolve_expansion
 from pfa_gym.analysis.expansions.fitting import fit_expansion, widest_expansion
-from pfa_gym.analysis.objective import Objective
+from pfa_gym.analysis.objective import Objective, nominal_order
 from pfa_gym.analysis.stages import Linear, Stage, apply_in_chunks
 from pfa_gym.data.rollouts import Rollout, mapped
 from pfa_gym.selection.basis import holding_channels, policy_basis, standardising
@@ -114,8 +114,7 @@ def _expanding(rollouts: Sequence[Rollout], settings: Settings) -> tuple[Stage, 
         selection = Selection.of(rollouts, settings.objective, settings.relevance)
         return selection.first(min(most, len(selection.weights)) or most)
 
-    order = settings.objective.order
-    widest = widest_expansion(sum(map(len, rollouts)), 2 if order == "auto" else order)
+    widest = widest_expansion(sum(map(len, rollouts)), nominal_order(settings.objective.order))
     return fit_expansion([each.observations for each in rollouts], expansion, reduce, widest)
 
 

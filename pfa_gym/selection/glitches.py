@@ -92,7 +92,8 @@ def _borne_out(
 ) -> Mask:
     """Say for each column whether its spikes come with unusual steps or outcomes.
 
-    Spikes are too few for a test over stretches, so this is Fisher's, on ranks.
+    Spikes are too few for a test over stretches. So each one's rank gives a p-value, and Fisher's
+    method combines them.
     """
     rewards = np.concatenate([part for each in rollouts for part in ([0.0], each.rewards)])
     ended = np.zeros(len(rewards))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pfa_gym.data.held_out import Split
-from pfa_gym.data.rollouts import Rollout
+from pfa_gym.data.rollouts import Rollout, spread_over
 
 MOST_STEPS = 60_000
 MOST_ACTIONS = 17
@@ -22,12 +22,7 @@ LONGEST_DELAY = 8
 
 def thinned(rollouts: Sequence[Rollout]) -> list[Rollout]:
     """Return about `MOST_STEPS` steps, in runs that are spread over all of the rollouts."""
-    total, run = sum(map(len, rollouts)), MOST_STEPS // 60
-    if total <= MOST_STEPS:
-        return list(rollouts)
-    pieces = [each.piece(i, i + run) for each in rollouts for i in range(0, len(each), run)]
-    chosen = np.linspace(0, len(pieces) - 1, len(pieces) * MOST_STEPS // total).astype(int)
-    return [pieces[i] for i in chosen]
+    return spread_over(rollouts, MOST_STEPS, MOST_STEPS // 60)
 
 
 def with_few_actions(rollouts: Sequence[Rollout]) -> list[Rollout]:

@@ -39,8 +39,7 @@ def added_features(
     squares and products quickly by itself, so they have to beat a quadratic model of the reward.
     """
     steps = Transitions.of(features)
-    # A rare bonus must not drown out what the ordinary steps show.
-    rewards = np.clip(steps.outcomes[:, 0], *np.quantile(steps.outcomes[:, 0], [0.01, 0.99]))
+    rewards = steps.ordinary_rewards()
     if steps.now.shape[1] > 2 * MOST_KEPT or not np.ptp(rewards):
         return ()
     stages = _fit(hold_out(features)[0], objective, seed)

@@ -27,7 +27,8 @@ class Reading:
     residual : ndarray of shape (N,)
         What they leave of it, over all steps.
     weight : float
-        The factor that takes them to the error plus `POLISH`, against which drivers are judged.
+        Rescales the directions from the error plus `EXACT` to the error plus `POLISH`, which is
+        the scale on which drivers are judged.
     unexplained : float
         That residual's share, on held-out steps.
     samples : float

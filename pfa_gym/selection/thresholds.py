@@ -18,7 +18,7 @@ EXACT = 0.01
 POLISH = 0.05
 """A link is measured against the error plus this share of what is predicted, so that polishing a
 good prediction, as an echo of the actions does, is not taken for driving it.
-0.01 is wide on 15."""
+0.01 is wide on 15. It is also the small share in `basis`, `followers` and `added_features`."""
 
 MATTERS = 0.1
 """What drives a direction counts half if that direction explains this much. 0.01 is wide on 13."""
@@ -42,7 +42,7 @@ This is caution alone: 0 loses no more, and is wide on 8."""
 MOSTLY_NOISE = 0.5
 """Where links never end, as among a camera's pixels, a less predictable direction stays only if an
 outcome reads it or actions move it. At 0.25 the lane gets 30 features, and PPO 276 in place of 291
-on two seeds."""
+on two seeds. An outcome with more than this share unexplained is `poorly_explained`."""
 
 FORGETTING = 0.004
 """A direction that loses less of its variance each step has not come to rest in exploration. At

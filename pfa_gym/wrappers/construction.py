@@ -53,7 +53,7 @@ def obtain_model(
     env: Any, kind: Kind, method: Method, source: ModelSource, keywords: WrapperKeywords
 ) -> Obtained:
     """Check a wrapper's arguments, and load its model or fit one."""
-    require_known(keywords, [*dict.fromkeys([*_FIT_KEYWORDS, *WrapperKeywords.__annotations__])])
+    require_known(keywords, list(WrapperKeywords.__annotations__))
     _check_stack(env, kind, method)
     if source is None:
         return explore_and_fit(env, method, keywords)

@@ -56,7 +56,7 @@ CLEAN = experiment(
 
 def recurrent(report: Report, rate: float, seed: int) -> tuple[float, int]:
     """Return RecurrentPPO's return and its steps, after as much CPU time as PFA's runs took."""
-    settings = report.experiment.agent_settings | {"learning_rate": rate}
+    settings: Any = report.experiment.agent_settings | {"learning_rate": rate}
     envs = VecMonitor(DummyVecEnv([report.experiment.task.make] * N_ENVS))
     env = VecNormalize(envs, gamma=settings["gamma"])
     agent = RecurrentPPO(

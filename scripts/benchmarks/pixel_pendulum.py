@@ -54,18 +54,17 @@ def _shade(width: int) -> Frame:
 
 
 class PixelPendulum(gym.ObservationWrapper[Any, Any, Any]):
-    """Replace Pendulum's observation by a noisy frame. `exact` renders each frame afresh."""
+    """Replace Pendulum's observation by a noisy frame."""
 
     metadata = PendulumEnv.metadata
 
-    def __init__(self, exact: bool = False) -> None:
+    def __init__(self) -> None:
         super().__init__(PendulumEnv())
         self.observation_space = gym.spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)
-        self._draw = rendered if exact else memoised
 
     def observation(self, observation: Any) -> NDArray[np.uint8]:
         pendulum: Any = self.unwrapped
-        frame = self._draw(pendulum.state[0], float(pendulum.last_u or 0.0))
+        frame = memoised(pendulum.state[0], float(pendulum.last_u or 0.0))
         frame *= self.np_random.uniform(*BRIGHTNESS)
         frame += NOISE * self.np_random.standard_normal(frame.shape, np.float32)
         return frame.round().clip(0, 255).astype(np.uint8)

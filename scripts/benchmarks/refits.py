@@ -24,6 +24,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, VecNormalize
 
+from pfa_agents import MIXED
 from pfa_agents.text import markdown_table
 from pfa_envs import AddDistractors
 from pfa_gym import FeatureModel, explore
@@ -37,7 +38,6 @@ Maker = Callable[[], gym.Env[Any, Any]]
 Result = dict[str, Any]
 
 FEW = {"white": 10, "drifting": 5, "oscillating": 5}
-MIXED = {"white": 180, "drifting": 10, "oscillating": 10}
 PPO_SETTINGS = {"n_steps": 128, "batch_size": 256, "gae_lambda": 0.9}
 SAC_SETTINGS = {"train_freq": 2, "policy_kwargs": {"net_arch": [64, 64]}}
 RATES, TUNING_SEED = (3e-4, 1e-3), 99
@@ -241,7 +241,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     parser.add_argument("--arms", nargs="*", default=["state", "raw", "wrapper", "learn"])
     parser.add_argument("--seeds", type=int, nargs="+", default=list(range(5)))
-    parser.add_argument("--store", type=Path, default=Path("results/refits"))
+    parser.add_argument("--store", type=Path, default=Path("runs/refits"))
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.distributions.Distribution.set_default_validate_args(False)

@@ -14,7 +14,7 @@ from stable_baselines3.common.logger import configure
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
-from pfa_gym import PFAObservationWrapper, SFAObservationWrapper, explore
+from pfa_gym import PFAObservationWrapper, Polynomial, SFAObservationWrapper, explore
 from pfa_gym.wrappers.sb3 import (
     SaveAgentCallback,
     VecPFA,
@@ -83,6 +83,18 @@ def test_an_agent_that_stays_on_raw_input_is_refitted_less_often():
 
     assert steps("auto") == [1000, 3000, 4500]
     assert steps((500, 1000, 1500)) == [500, 1000, 1500]
+
+
+def test_the_first_refit_waits_until_a_wide_observation_can_be_fitted(monkeypatch):
+    monkeypatch.setattr("pfa_gym.model.planning.fewest_steps", lambda *_: 1400)
+    agent = agent_on(make(), n_steps=500, batch_size=500)
+    assert [each["step"] for each in learn(agent, 2000, progress=False).refits] == [1500]
+
+
+def test_an_expansion_that_a_model_holds_by_name_is_asked_for():
+    env = PFAObservationWrapper(make(), feature_model=model_of(expansion=Polynomial(2)))
+    with pytest.raises(ValueError, match="Give it again as fit_kwargs"):
+        learn(agent_on(env), 400)
 
 
 class Diary(BaseCallback):

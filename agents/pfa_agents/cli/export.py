@@ -34,6 +34,8 @@ def run(options: argparse.Namespace) -> None:
         raise ValueError(f"The graph would replace the model {path}. Give another --output.")
     new_file(path, options.force)
     members = _members(options.model)
+    if ALGORITHM in members and options.vec_normalize:
+        raise ValueError("--vec-normalize is for a plain agent.save(); this file needs none.")
     if AGENT_DATA in members and not options.features_only:
         is_raw = ALGORITHM in members and HEADER not in members
         model = None if is_raw else FeatureModel.load(options.model)
@@ -68,8 +70,8 @@ def _export_agent(
 
     owner = model or SimpleNamespace(**load_from_zip_file(source, device="cpu")[0] or {})
     env: VecEnv = DummyVecEnv([lambda: _SpacesOnly(owner)])
-    if statistics:
-        env = VecNormalize.load(str(statistics), with_features(env, model) if model else env)
+    if statistics and model:
+        env = VecNormalize.load(str(statistics), with_features(env, model))
     agent_to_onnx(load_agent(source, env, device="cpu"), path)
 
 

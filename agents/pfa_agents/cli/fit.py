@@ -26,7 +26,7 @@ from pfa_agents.training.parallel_exploration import PARTS, explore_in_parallel
 from pfa_agents.training.tasks import Task
 from pfa_gym import FeatureModel
 from pfa_gym.analysis.parameters import require_known
-from pfa_gym.model.keywords import FitKeywords
+from pfa_gym.model.keywords import FIT_ARGUMENTS
 from pfa_gym.wrappers.construction import explore_and_fit
 from pfa_gym.wrappers.keywords import WrapperKeywords
 
@@ -83,7 +83,7 @@ def _fit_recording(options: argparse.Namespace) -> tuple[Path, FeatureModel, Val
         if (value := getattr(options, name)) or (name == "distractors" and value is not None):
             raise ValueError(f"--{name.replace('_', '-')} is for envs, and {options.env} is none.")
     keywords = {"seed": options.seed, **dict(options.fit_kwargs)}
-    require_known(keywords, [*FitKeywords.__annotations__, "passthrough", "channel_names", "seed"])
+    require_known(keywords, FIT_ARGUMENTS)
     path = _output(options, recording_name(options.env))
     if path.resolve() == user_path(options.env).resolve():
         raise ValueError(f"The model would replace the recording {path}. Give another --output.")

@@ -7,6 +7,7 @@ from statistics import fmean
 from pfa_agents.comparison.report import Report
 from pfa_agents.comparison.store import Store
 from pfa_agents.training.experiments import TUNING_SEED, Run
+from pfa_agents.training.results import Result
 
 
 class Planner:
@@ -38,15 +39,20 @@ class Planner:
         return run
 
     def _best_rate(self, tuning: list[Run]) -> float | None:
-        """Choose by the final return, and among equals by the mean return in training."""
         scores = {}
         for each in tuning:
             if result := self._store.load(each):
-                in_training = fmean(result.episode_returns or [0.0])
-                scores[each.learning_rate] = (result.final_return, in_training)
+                scores[each.learning_rate] = _score(result)
             elif self._store.key(each) not in self._failed:
                 return None
         return max(scores, key=scores.__getitem__, default=None)
+
+
+def _score(result: Result) -> float:
+    """Add the last quarter of training to the final return, which alone is too much luck."""
+    episodes = zip(result.episode_ends, result.episode_returns, strict=True)
+    late = [value for end, value in episodes if end > 0.75 * result.total_steps]
+    return result.final_return + fmean(late or [result.final_return])
 
 
 def tuning_runs(run: Run) -> list[Run]:

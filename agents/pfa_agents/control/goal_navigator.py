@@ -18,14 +18,14 @@ from pfa_gym import Episodes, explore
 from pfa_gym.analysis.linalg import Array, Mask
 from pfa_gym.analysis.objective import Method
 from pfa_gym.analysis.parameters import check_whole, whole_number
-from pfa_gym.analysis.stages import STAGE_KINDS, Stage, apply_in_chunks, apply_stages
+from pfa_gym.analysis.stages import Stage, apply_in_chunks, apply_stages
 from pfa_gym.data.layout import GOAL_KEYS, Layout
 from pfa_gym.data.rollouts import mapped
 from pfa_gym.data.spaces import Flattener
 from pfa_gym.data.stacks import spaces_of
 from pfa_gym.data.transitions import Transitions
 from pfa_gym.exploration import rescuing
-from pfa_gym.model.feature_model import plain
+from pfa_gym.model.feature_model import stage_records, stages_from
 from pfa_gym.model.planning import check_fit_size
 
 _PLACES, _MOST_PLACES = 400, 4000
@@ -150,8 +150,7 @@ class GoalNavigator(Controller):
         return steer(here, goal, effects, state, starts)
 
     def _content(self) -> dict[str, Any]:
-        stages = [{"kind": stage.kind, "fields": plain(stage)} for stage in self._stages]
-        return {"stages": stages, "motion": self._motion}
+        return {"stages": stage_records(self._stages), "motion": self._motion}
 
     @classmethod
     def _from_content(
@@ -161,7 +160,7 @@ class GoalNavigator(Controller):
         units: ActionUnits,
         content: dict[str, Any],
     ) -> Self:
-        stages = tuple(STAGE_KINDS[each["kind"]](**each["fields"]) for each in content["stages"])
+        stages = stages_from(content["stages"])
         return cls(observation_space, action_space, units, stages, content["motion"])
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 from pfa_agents.control.goal_navigator import GoalNavigator
 from pfa_agents.control.trials import Trial
+from pfa_agents.films import write_gif
 from pfa_envs.rooms.floor_plan import TILE, TILES_PER_CELL
 
 _SHOWN = 7
@@ -19,8 +20,8 @@ def save_gif(trials: Iterable[Trial], path: Path, frames_per_second: float) -> N
     """Save the trials' frames, one after another, in the colours of the first."""
     frames = [Image.fromarray(frame) for trial in trials for frame in trial.frames]
     palette = frames[0].quantize(64)
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    first.save(path, save_all=True, append_images=rest, duration=1000 / frames_per_second, loop=0)
+    frames = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
+    write_gif(frames, path, frames_per_second)
 
 
 def plot_features(navigator: GoalNavigator, rooms: Any) -> Figure:

@@ -10,7 +10,7 @@ import PIL.Image
 from pfa_gym import FeatureModel
 from pfa_gym.analysis import Array
 from pfa_gym.data import AnyArray, Rollout, Transitions
-from pfa_gym.data.transitions import unexplained, whitened
+from pfa_gym.data.transitions import products, unexplained, whitened
 from pfa_gym.images import Image, draw_followed
 from pfa_gym.model.planning import images_in
 
@@ -52,7 +52,7 @@ def task_links(features: Sequence[Rollout]) -> dict[str, float]:
         around = np.hstack([actions, steps.earlier(last_actions) * (steps.ages > 1)[:, None]])
         links["actions"] = _explained(last_actions, np.hstack([before, now, steps.after]), around)
     if (outcomes := steps.outcomes[:, np.ptp(steps.outcomes, axis=0) > 0]).size:
-        cues = (now[:, :, None] * actions[:, None, :4]).reshape(len(now), -1)
+        cues = products(now, actions[:, :4])
         foreseen = np.hstack([now, now**2, before, cues])
         links["outcomes"] = _explained(outcomes, foreseen, np.hstack([actions, actions**2]))
     return links

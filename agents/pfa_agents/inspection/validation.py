@@ -1,8 +1,7 @@
 """Measuring a model on episodes, which as a rule its fit never saw."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +11,8 @@ from pfa_agents.inspection.inputs import input_weights, spare_channels
 from pfa_gym import Episodes, FeatureModel
 from pfa_gym.analysis import SOFT_LIMIT, Array, Autoregression, LaggedMoments, inverse_root, regress
 from pfa_gym.analysis.moments.lagged import actions_per_lag
-from pfa_gym.data.rollouts import Rollout, mapped, moments_of
+from pfa_gym.analysis.objective import nominal_order
+from pfa_gym.data.rollouts import Rollout, first_steps, mapped, moments_of
 from pfa_gym.model.planning import images_in
 
 LEAST_STEPS, MOST_STEPS = 500, 10_000
@@ -74,7 +74,7 @@ class Validation:
             raise ValueError(
                 f"{episodes.n_steps:,} steps are too few to try this model on. Give {least:,}."
             )
-        raw = _first_steps(episodes).in_order(model.layout.flatten.names).rollouts
+        raw = first_steps(episodes.in_order(model.layout.flatten.names).rollouts, _MOST_READ)
         rollouts = mapped(raw, lambda rows: model.transform(rows).astype(float))
         features = np.concatenate([rollout.observations for rollout in rollouts])
         mean = features.mean(axis=0)
@@ -133,17 +133,7 @@ def least_steps(model: FeatureModel) -> int:
 
 
 def _order(model: FeatureModel) -> int:
-    return 2 if model.settings["order"] == "auto" else int(model.settings["order"])
-
-
-def _first_steps(episodes: Episodes) -> Episodes:
-    starts = accumulate(map(len, episodes.rollouts), initial=0)
-    pieces = (
-        rollout.piece(0, _MOST_READ - start)
-        for rollout, start in zip(episodes.rollouts, starts, strict=False)
-        if start < _MOST_READ
-    )
-    return replace(episodes, rollouts=tuple(pieces))
+    return nominal_order(model.settings["order"])
 
 
 def _residuals(moments: LaggedMoments, order: int) -> Iterator[tuple[Array, Array]]:

@@ -61,7 +61,7 @@ class Verdict:
 
 
 def named(model: FeatureModel, channels: Sequence[int], most: int | None = None) -> str:
-    """List channels by name, and those beyond the first ``most`` by their number only."""
+    """Name the first ``most`` channels, and count the rest."""
     labels = model.layout.flatten.labels()
     shown = channels[:most]
     more = f" and {len(channels) - len(shown):,} more" if len(shown) < len(channels) else ""

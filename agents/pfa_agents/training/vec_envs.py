@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper,
 from pfa_agents.training.baselines import holds_floats
 from pfa_agents.training.representations import Inputs
 from pfa_agents.training.tasks import Task
-from pfa_gym.wrappers.sb3 import VecPFA, VecSFA
+from pfa_gym.wrappers.sb3.stacks import with_features
 
 
 def make_vec_env(task: Task, inputs: Inputs, n_envs: int) -> VecEnv:
@@ -19,7 +19,7 @@ def make_vec_env(task: Task, inputs: Inputs, n_envs: int) -> VecEnv:
     env = VecMonitor(env)
     if (model := inputs.feature_model) is None:
         return env
-    env = (VecPFA if model.method == "pfa" else VecSFA)(env, feature_model=model)
+    env = with_features(env, model)
     parts = getattr(env.observation_space, "spaces", {})
     others = [key for key, part in parts.items() if not holds_floats(part)]
     return _AsFloats(env, others) if others else env

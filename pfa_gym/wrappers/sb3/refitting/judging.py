@@ -9,6 +9,7 @@ from pfa_gym.analysis.linalg import inverse_root, regress
 from pfa_gym.data.episodes import Episodes
 from pfa_gym.data.held_out import Split
 from pfa_gym.data.spaces import AnyArray
+from pfa_gym.data.transitions import products
 from pfa_gym.model.feature_model import FeatureModel
 from pfa_gym.selection.thresholds import SPARE
 from pfa_gym.wrappers.sb3.refitting.encoding import steps_in, vector_in
@@ -61,7 +62,7 @@ def is_noise(change: AnyArray, episodes: Episodes, model: FeatureModel, seen: An
     """Return whether a change in the agent's actions stems from inputs that do not matter.
 
     An agent among distractors reacts to them too, and is well rid of that. Given the new features,
-    such a change tells nothing of the outcomes or of the features to come.
+    such a change tells nothing of the outcomes or of the features to come, beyond chance.
     """
     steps, outputs = steps_in(episodes), vector_in(seen)
     ends = np.cumsum([len(each) for each in episodes.rollouts])[:-1]
@@ -69,7 +70,8 @@ def is_noise(change: AnyArray, episodes: Episodes, model: FeatureModel, seen: An
     targets = np.hstack([_outcomes(episodes), np.concatenate([_ahead(x) for x in following])])
     known = np.hstack([outputs, _goals(episodes, model)])[steps]
     unrelated = np.roll(change, len(change) // 2, axis=0)
-    return _explained(targets, known, change, unrelated, episodes)[1] < HARMLESS
+    least, likely = _explained(targets, known, change, unrelated, episodes)
+    return likely < HARMLESS or least <= 0
 
 
 def _holds_news(features: AnyArray, known: AnyArray) -> bool:
@@ -121,7 +123,7 @@ def _terms(inputs: AnyArray, actions: AnyArray, rng: np.random.Generator) -> Any
     """Return the inputs, random units on them and the actions, and their products with those."""
     terms = [inputs, _units(np.hstack([inputs, actions]), rng)]
     if inputs.shape[1] * actions.shape[1] <= _MOST_PRODUCTS:
-        terms.append((inputs[:, :, None] * actions[:, None]).reshape(len(inputs), -1))
+        terms.append(products(inputs, actions))
     return np.hstack(terms)
 
 

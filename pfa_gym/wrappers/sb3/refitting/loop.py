@@ -15,12 +15,13 @@ from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv
 from tqdm.auto import tqdm
 
+from pfa_gym.analysis.expansions.families import NAMED_EXPANSIONS
 from pfa_gym.analysis.objective import Method
 from pfa_gym.analysis.parameters import require_known, whole_number
 from pfa_gym.data.layout import Layout
 from pfa_gym.model.feature_model import FeatureModel
-from pfa_gym.model.keywords import FitKeywords
-from pfa_gym.model.planning import check_fit_size, default_steps
+from pfa_gym.model.keywords import FIT_ARGUMENTS
+from pfa_gym.model.planning import check_fit_size, default_steps, least_steps
 from pfa_gym.model.settings import FitSettings
 from pfa_gym.wrappers.construction import fit_keywords
 from pfa_gym.wrappers.sb3.refitting.networks import entry_layers
@@ -91,8 +92,10 @@ def learn(
         layout = Layout(seam.spaces[0], fitting.get("passthrough"), names, pass_mask=True)
         due = _schedule(refits, total, layout, seam.model is not None)
         if isinstance(refits, str) or due:
-            settings = FitSettings(fitting["method"], **fit_keywords(fitting))
+            settings = _settings(fitting, seam.model)
             check_fit_size(layout, recorder.sample_steps, settings)
+            if isinstance(refits, str) and not seam.model:
+                due = sorted({max(step, least_steps(layout, settings)) for step in due})
             require_switchable(seam, followers)
             entry_layers(agent, layout)
             buffer_class(agent, layout)
@@ -224,7 +227,7 @@ def _evaluators(callback: Any) -> Iterator[Any]:
 
 def _fit_arguments(seam: Seam, method: Method | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the keywords of `FeatureModel.fit`: those given, over those of the present model."""
-    require_known(given, [*FitKeywords.__annotations__, "passthrough", "channel_names", "seed"])
+    require_known(given, FIT_ARGUMENTS)
     if (model := seam.model) is None:
         return {"method": method or "pfa", **given}
     if method not in (None, model.method):
@@ -233,6 +236,17 @@ def _fit_arguments(seam: Seam, method: Method | None, given: Mapping[str, Any]) 
         )
     inherited = fit_keywords(model.settings) | seam.held("fit_keywords")
     return {"method": model.method, "passthrough": model.layout.passed, **inherited, **given}
+
+
+def _settings(fitting: Mapping[str, Any], model: FeatureModel | None) -> FitSettings:
+    expansion = fitting.get("expansion")
+    inherited = model and isinstance(expansion, str) and expansion == model.settings["expansion"]
+    if inherited and expansion not in ("auto", *NAMED_EXPANSIONS):
+        raise ValueError(
+            f"This model was fitted with the expansion {expansion}, which it holds only by name. "
+            'Give it again as fit_kwargs={"expansion": ...}, or pass refits=().'
+        )
+    return FitSettings(fitting["method"], **fit_keywords(fitting))
 
 
 def _schedule(refits: Any, total: int, layout: Layout, wrapped: bool) -> list[int]:

@@ -1,6 +1,6 @@
 """Record the raw steps that an agent takes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain, zip_longest
 from math import ceil
 from typing import Any, Self
@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from pfa_gym.data.episodes import Episodes
 from pfa_gym.data.layout import Layout
-from pfa_gym.data.rollouts import Rollout
+from pfa_gym.data.rollouts import Rollout, first_steps
 from pfa_gym.data.stacks import name_of
 from pfa_gym.model.planning import default_steps
 from pfa_gym.wrappers.sb3.refitting.seam import Seam
@@ -79,7 +79,7 @@ class Recorder:
         latest = [each for rollouts in older for each in _pop_latest(rollouts, share)]
         explored = self.explored.rollouts if self.explored else ()
         pool = chain(explored, filter(None, chain.from_iterable(zip_longest(*older))))
-        earliest = _take_first(pool, self.sample_steps - sum(map(len, latest)))
+        earliest = first_steps(pool, self.sample_steps - sum(map(len, latest)))
         return self.as_episodes([*earliest, *latest])
 
     def as_episodes(self, rollouts: Sequence[Rollout]) -> Episodes:
@@ -160,13 +160,3 @@ def _pop_latest(rollouts: list[Rollout], steps: int) -> list[Rollout]:
         taken.append(last)
         left -= len(last)
     return taken[::-1]
-
-
-def _take_first(rollouts: Iterable[Rollout], steps: int) -> list[Rollout]:
-    taken = []
-    for rollout in rollouts:
-        if steps <= 0:
-            break
-        taken.append(rollout.piece(0, steps))
-        steps -= len(rollout)
-    return taken
