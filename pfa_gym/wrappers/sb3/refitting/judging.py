@@ -23,6 +23,8 @@ Raw input lacks nothing but the past, whereas old features may lack a sensor.
 """
 HARMLESS = 0.02
 """The share of any outcome's or future feature's variance that noise may seem to explain."""
+_DOUBT = 0.25
+"""This share of the way to a lower bound is about one standard error."""
 _DISCOUNT = 0.9
 _MOST_TARGETS = 32
 _UNITS = 96
@@ -53,8 +55,8 @@ def gain(
     # keeps one at little cost in width, the estimate is enough.
     if old and new.n_features <= width + SPARE and _holds_news(after[:, : new.n_features], before):
         least = likely
-    if least > BETTER[kind]:
-        return f"they explain {likely:.1%} more of the outcomes"
+    if least.max() > BETTER[kind]:
+        return f"they explain {likely.max():.1%} more of the outcomes"
     return None
 
 
@@ -62,7 +64,7 @@ def is_noise(change: AnyArray, episodes: Episodes, model: FeatureModel, seen: An
     """Return whether a change in the agent's actions stems from inputs that do not matter.
 
     An agent among distractors reacts to them too, and is well rid of that. Given the new features,
-    such a change tells nothing of the outcomes or of the features to come, beyond chance.
+    such a change tells nothing of the outcomes or of the features to come.
     """
     steps, outputs = steps_in(episodes), vector_in(seen)
     ends = np.cumsum([len(each) for each in episodes.rollouts])[:-1]
@@ -71,7 +73,8 @@ def is_noise(change: AnyArray, episodes: Episodes, model: FeatureModel, seen: An
     known = np.hstack([outputs, _goals(episodes, model)])[steps]
     unrelated = np.roll(change, len(change) // 2, axis=0)
     least, likely = _explained(targets, known, change, unrelated, episodes)
-    return likely < HARMLESS or least <= 0
+    # The estimate alone would let the scatter of a rare outcome veto a sound fit.
+    return bool(np.all(likely - _DOUBT * (likely - least) < HARMLESS))
 
 
 def _holds_news(features: AnyArray, known: AnyArray) -> bool:
@@ -97,8 +100,8 @@ def _outcomes(episodes: Episodes) -> AnyArray:
 
 def _explained(
     targets: AnyArray, known: AnyArray, more: AnyArray, control: AnyArray, episodes: Episodes
-) -> tuple[float, float]:
-    """Return the greatest share of a target's held-out variance that only ``more`` explains.
+) -> tuple[AnyArray, AnyArray]:
+    """Return the share of each target's held-out variance that only ``more`` explains.
 
     It comes as a lower bound and as an estimate. Two models of equal make read the action and
     ``known``. One reads ``more`` besides, and the other ``control``.
@@ -116,7 +119,7 @@ def _explained(
         weights = regress(gram + 1e-3 * np.diag(np.diag(gram)), fitted.T @ targets[train])
         errors.append((targets[test] - design[test] @ weights.astype(np.float32)) ** 2)
     least, most = split[test].interval(errors[0] - errors[1], n_tests=targets.shape[1])
-    return float(least.max()), float((least + most).max() / 2)
+    return least, (least + most) / 2
 
 
 def _terms(inputs: AnyArray, actions: AnyArray, rng: np.random.Generator) -> AnyArray:
