@@ -191,6 +191,33 @@ def test_a_fit_that_loses_what_the_agent_uses_is_not_taken():
     assert feature_model_of(agent.get_env()) is None
 
 
+@pytest.mark.parametrize(("kind", "taken"), [("white", True), ("drifting", False)])
+def test_a_lasting_sensor_that_a_skilled_agent_steers_by_stays(kind, taken):
+    def sensor(x):
+        level[0] = memory * level[0] + (1 - memory**2) ** 0.5 * rng.normal()
+        return np.float32([*x[:5], level[0]])
+
+    level, memory, rng = [0.0], 0.9 * (kind == "drifting"), np.random.default_rng(0)
+    env = gym.wrappers.TransformObservation(Spring(gain=0.0), sensor, None)
+    agent = agent_on(env, learning_rate=0.0, policy_kwargs={"net_arch": []}).learn(50)
+    with torch.no_grad():
+        agent.policy.action_net.weight[:, 5] = 0.3
+    with Recorder(agent) as recorder:
+        agent.learn(2000)
+        refit = carry_over(recorder, fitted(recorder, n_features=2, predictions=()))
+    assert refit.lost > 0.05
+    assert refit.taken == taken
+
+
+def test_features_that_an_agent_drives_far_out_of_range_are_replaced():
+    env = PFAObservationWrapper(Spring(gain=40.0), feature_model=model_of(predictions=()))
+    with Recorder(agent := agent_on(env)) as recorder:
+        agent.learn(1000)
+        refit = carry_over(recorder, fitted(recorder, n_features=2, predictions=()))
+    assert refit.taken
+    assert "outside their range" in refit.reason
+
+
 def test_a_fit_that_gains_nothing_is_not_taken():
     agent = agent_on(wrapped(), PPO)
     with Recorder(agent) as recorder:

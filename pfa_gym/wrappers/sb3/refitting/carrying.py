@@ -32,13 +32,14 @@ class Carried(NamedTuple):
     """A policy on new features.
 
     ``change`` is the old expected action less the new one at each step, and ``lost`` its greatest
-    held-out share of an action's variance.
+    held-out share of an action's variance. ``lasting`` is the part that lasts to the next step.
     """
 
     policy: Any
     keywords: dict[str, Any]
     change: AnyArray
     lost: float
+    lasting: float
 
 
 class _Trace(NamedTuple):
@@ -92,8 +93,9 @@ def carried(
         change = (wanted.action - _trace(new, inputs[1], actions).action).cpu().numpy()
     _copy_training_state(agent.policy, new, names)
     variance = (wanted.action.var(0) + wanted.noise.mean(0)).cpu().numpy()
-    lost = (change[held_out] ** 2).mean(0) / np.maximum(variance, variance.mean() + 1e-12)
-    return Carried(new, keywords, change, float(lost.max()))
+    unseen = change[held_out] / np.sqrt(np.maximum(variance, variance.mean() + 1e-12))
+    lost, lasting = (float(each.mean(0).max()) for each in (unseen**2, unseen[1:] * unseen[:-1]))
+    return Carried(new, keywords, change, lost, lasting)
 
 
 @torch.no_grad()

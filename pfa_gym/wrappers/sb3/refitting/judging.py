@@ -6,6 +6,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from pfa_gym.analysis.linalg import inverse_root, regress
+from pfa_gym.analysis.stages import SOFT_LIMIT
 from pfa_gym.data.episodes import Episodes
 from pfa_gym.data.held_out import Split
 from pfa_gym.data.spaces import AnyArray
@@ -21,6 +22,9 @@ BETTER = {"raw": 0.1, "features": 0.005}
 
 Raw input lacks nothing but the past, whereas old features may lack a sensor.
 """
+STRAINED = 0.01
+"""The share of steps with a squeezed output at which a fit that has seen them is a gain."""
+FEWER = "they are fewer"
 HARMLESS = 0.02
 """The share of any outcome's or future feature's variance that noise may seem to explain."""
 _DOUBT = 0.25
@@ -47,7 +51,9 @@ def gain(
         varying = before.min(axis=0) < before.max(axis=0)
         width = int(varying[new.layout.sensed].sum())
     if new.n_features <= NARROWER[kind] * width and after.shape[1] < before.shape[1]:
-        return "they are fewer"
+        return FEWER
+    if old and _beyond_range(before, old) > max(STRAINED, 2 * _beyond_range(after, new)):
+        return "the old ones were often far outside their range"
     steps, goals = steps_in(episodes), _goals(episodes, new)
     before, after = (np.hstack([each, goals])[steps] for each in (before, after))
     least, likely = _explained(_outcomes(episodes), before, after, before, episodes)
@@ -75,6 +81,10 @@ def is_noise(change: AnyArray, episodes: Episodes, model: FeatureModel, seen: An
     least, likely = _explained(targets, known, change, unrelated, episodes)
     # The estimate alone would let the scatter of a rare outcome veto a sound fit.
     return bool(np.all(likely - _DOUBT * (likely - least) < HARMLESS))
+
+
+def _beyond_range(outputs: AnyArray, model: FeatureModel) -> float:
+    return float(np.mean(np.abs(outputs[:, : model.n_outputs]).max(axis=1) > SOFT_LIMIT.knee))
 
 
 def _holds_news(features: AnyArray, known: AnyArray) -> bool:

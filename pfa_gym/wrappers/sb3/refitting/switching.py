@@ -23,7 +23,7 @@ from pfa_gym.wrappers.sb3.refitting.encoding import (
     rows_of,
     steps_in,
 )
-from pfa_gym.wrappers.sb3.refitting.judging import gain, is_noise
+from pfa_gym.wrappers.sb3.refitting.judging import FEWER, gain, is_noise
 from pfa_gym.wrappers.sb3.refitting.recorder import Recorder
 from pfa_gym.wrappers.sb3.refitting.replay import buffer_class, encoded_anew, resized
 from pfa_gym.wrappers.sb3.refitting.seam import Seam
@@ -109,7 +109,12 @@ def carry_over(
     refit = replace(refit, lost=result.lost)
     most = MOST_NOISE if skilled else np.inf
     alike = force or result.lost <= TOLERANCE
-    if not (alike or (result.lost < most and is_noise(result.change, episodes, model, seen[1]))):
+    # A good agent avoids every obstacle, so its steps show no need for the sensor that it steers
+    # by. Only its own use of that does, which lasts from step to step as white noise does not.
+    relied_on = skilled and gained == FEWER and result.lasting > TOLERANCE / 2
+    if relied_on or not (
+        alike or (result.lost < most and is_noise(result.change, episodes, model, seen[1]))
+    ):
         return replace(refit, reason=f"the fit would lose {result.lost:.0%} of what it does")
     _switch(recorder, seam, model, result, normalizer, seen, episodes, followers)
     return replace(refit, taken=True, reason=gained)
