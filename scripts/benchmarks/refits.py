@@ -30,7 +30,7 @@ from pfa_envs import AddDistractors
 from pfa_gym import FeatureModel, explore
 from pfa_gym.data.spaces import Flattener
 from pfa_gym.data.storage import replacing
-from pfa_gym.wrappers.sb3 import VecPFA, evaluation_env, learn
+from pfa_gym.wrappers.sb3 import evaluation_env, learn
 from pfa_gym.wrappers.sb3.refitting import loop
 from pfa_gym.wrappers.tracks import Track
 
@@ -73,18 +73,18 @@ class Case:
         return VecMonitor(DummyVecEnv([make] * n))
 
 
-LATE, SPARSE, CLEAN = ("state", "wrapper", "learn"), ("state", "learn"), ("raw", "learn")
+BURIED, CLEAN = ("state", "learn"), ("raw", "learn")
 SDE = {"use_sde": True, "gamma": 0.999, "policy_kwargs": {"log_std_init": -1}}
 PATIENT = {"gamma": 0.999, "gae_lambda": 0.98}
 ROOMS = partial(gym.make, "pfa_envs:RoomNavigation-v0", layout="four_rooms", sensor="walls")
 CASES = {
-    "cue": Case(LateCue, 100_000, LATE, FEW),
-    "obstacles": Case(LateObstacles, 50_000, LATE, FEW),
-    "acrobot": Case(partial(gym.make, "Acrobot-v1"), 100_000, SPARSE, MIXED),
+    "cue": Case(LateCue, 100_000, BURIED, FEW),
+    "obstacles": Case(LateObstacles, 50_000, BURIED, FEW),
+    "acrobot": Case(partial(gym.make, "Acrobot-v1"), 100_000, BURIED, MIXED),
     "mountain-car": Case(
-        partial(gym.make, "MountainCarContinuous-v0"), 60_000, SPARSE, MIXED, settings=SDE
+        partial(gym.make, "MountainCarContinuous-v0"), 60_000, BURIED, MIXED, settings=SDE
     ),
-    "pendulum": Case(partial(gym.make, "Pendulum-v1"), 10_000, SPARSE, MIXED, SAC),
+    "pendulum": Case(partial(gym.make, "Pendulum-v1"), 10_000, BURIED, MIXED, SAC),
     "lunar-lander": Case(partial(gym.make, "LunarLander-v3"), 100_000, CLEAN, settings=PATIENT),
     "ant": Case(partial(gym.make, "Ant-v5"), 50_000, CLEAN),
     "humanoid": Case(partial(gym.make, "Humanoid-v5"), 50_000, CLEAN),
@@ -95,14 +95,13 @@ CASES = {
 class EpisodeLog(BaseCallback):
     """Notes when each training episode ends, and its return."""
 
-    def __init__(self, before: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.before = before
         self.episodes: list[tuple[int, float]] = []
 
     def _on_step(self) -> bool:
         ended = [info["episode"]["r"] for info in self.locals["infos"] if "episode" in info]
-        self.episodes += [(self.before + self.num_timesteps, float(each)) for each in ended]
+        self.episodes += [(self.num_timesteps, float(each)) for each in ended]
         return True
 
 
@@ -140,18 +139,16 @@ def run(case: Case, arm: str, seed: int, rate: float) -> Result:
     settings |= {"learning_rate": rate, **case.settings}
     optimiser = {"optimizer_kwargs": {"fused": True, "eps": 1e-5 if on_policy else 1e-8}}
     settings["policy_kwargs"] = optimiser | settings.get("policy_kwargs", {})
-    env, explored = case.env(arm, 8 if on_policy else 1), 0
-    if arm == "wrapper":
-        env = VecPFA(env, seed=seed, progress=False)
-        explored = env.feature_model.summary["steps"]
-    env = VecNormalize(env, gamma=settings["gamma"], norm_reward=on_policy)
+    env = VecNormalize(
+        case.env(arm, 8 if on_policy else 1), gamma=settings["gamma"], norm_reward=on_policy
+    )
     agent = case.algorithm("MlpPolicy", env, seed=1000 * (seed + 1), device="cpu", **settings)
-    log, started = EpisodeLog(explored), time.process_time()
+    log, started = EpisodeLog(), time.process_time()
     with overhead() as seconds:
         if arm == "learn":
             learn(agent, case.steps, log, progress=False)
         else:
-            agent.learn(case.steps - explored, log)
+            agent.learn(case.steps, log)
     seconds["all"] = time.process_time() - started
     test = evaluation_env(agent.get_env(), case.env(arm, 4))
     test.seed(10**6 + 100 * seed)
@@ -168,14 +165,12 @@ def run(case: Case, arm: str, seed: int, rate: float) -> Result:
     }
 
 
-def stored(folder: Path, name: str, arm: str, seed: int, rate: float, train: bool) -> Result | None:
-    """Return a run's result from the folder, after training it if it is missing and wanted."""
+def stored(folder: Path, name: str, arm: str, seed: int, rate: float) -> Result:
+    """Return a run's result from the folder, after training it if it is missing."""
     case = CASES[name]
     path = folder / f"{name}-{case.steps}-{arm}-{rate}-{seed}.json"
     if path.exists():
         return dict(json.loads(path.read_text()))
-    if not train:
-        return None
     result = run(case, arm, seed, rate)
     with replacing(path) as file:
         file.write(json.dumps(result).encode())
@@ -187,7 +182,7 @@ def best_rate(folder: Path, name: str) -> float:
     case = CASES[name]
 
     def late_return(rate: float) -> float:
-        result: Any = stored(folder, name, case.arms[0], TUNING_SEED, rate, train=True)
+        result = stored(folder, name, case.arms[0], TUNING_SEED, rate)
         return float(np.mean([r for step, r in result["episodes"] if step > case.steps / 2]))
 
     return max(RATES, key=late_return)
@@ -213,7 +208,7 @@ def row(name: str, rate: float, runs: dict[str, list[Result]]) -> list[str]:
     """Sum up one case. A share counts from a random policy's return."""
     case, ours = CASES[name], runs["learn"]
     theirs, window = runs[case.arms[0]], WINDOW[case.algorithm]
-    means = {arm: np.mean([each["return"] for each in runs[arm]]) for arm in runs if runs[arm]}
+    means = {arm: np.mean([each["return"] for each in runs[arm]]) for arm in runs}
     floor = random_return(case)
     mark = floor + 0.9 * (means[case.arms[0]] - floor)
     times = [np.median([steps_to(each, mark, window) for each in arm]) for arm in (theirs, ours)]
@@ -239,7 +234,6 @@ def random_return(case: Case) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    parser.add_argument("--arms", nargs="*", default=["state", "raw", "wrapper", "learn"])
     parser.add_argument("--seeds", type=int, nargs="+", default=list(range(5)))
     parser.add_argument("--store", type=Path, default=Path("runs/refits"))
     arguments = parser.parse_args()
@@ -250,15 +244,13 @@ def main() -> None:
         rate, arms = best_rate(arguments.store, name), CASES[name].arms
         runs: dict[str, list[Result]] = {arm: [] for arm in arms}
         for seed in arguments.seeds:
-            same = None
-            for arm in reversed(arms):
-                train = arm in arguments.arms and not same
-                if result := stored(arguments.store, name, arm, seed, rate, train) or same:
-                    runs[arm].append(result)
-                    # Where no fit is taken, the run of `learn` is the raw one.
-                    same = result if arms == CLEAN and not result["features"] else None
-        if runs[arms[0]] and runs["learn"]:
-            rows.append(row(name, rate, runs))
+            runs["learn"].append(ours := stored(arguments.store, name, "learn", seed, rate))
+            # Where no fit is taken, the run of `learn` is the raw one.
+            same = arms == CLEAN and not ours["features"]
+            runs[arms[0]].append(
+                ours if same else stored(arguments.store, name, arms[0], seed, rate)
+            )
+        rows.append(row(name, rate, runs))
     print(markdown_table([dict(zip(HEADINGS, each, strict=True)) for each in rows]))
 
 

@@ -75,14 +75,14 @@ def test_where_no_fit_is_taken_the_run_is_the_very_same(algorithm, keywords, mon
     assert not {"reset", "step_wait"} & set(vars(agent.get_env().venv))
 
 
-def test_an_agent_that_stays_on_raw_input_is_refitted_less_often():
-    def steps(refits):
-        agent = agent_on(make(), n_steps=500, batch_size=500)
-        keywords = {"fit_kwargs": PLAIN | {"n_features": 6}, "progress": False}
-        return [each["step"] for each in learn(agent, 7500, refits=refits, **keywords).refits]
-
-    assert steps("auto") == [1000, 3000, 4500]
-    assert steps((500, 1000, 1500)) == [500, 1000, 1500]
+@pytest.mark.parametrize(
+    ("refits", "steps"), [("auto", [100, 400]), ((100, 200, 400), [100, 200, 400])]
+)
+def test_only_automatic_refits_are_thinned_while_input_stays_raw(refits, steps, monkeypatch):
+    monkeypatch.setattr("pfa_gym.wrappers.sb3.refitting.loop._schedule", lambda *_: [100, 200, 400])
+    monkeypatch.setattr("pfa_gym.model.planning.fewest_steps", lambda *_: 0)
+    agent = learn(agent_on(make()), 450, refits=refits, fit_kwargs=PLAIN | {"n_features": 6})
+    assert [each["step"] for each in agent.refits] == steps
 
 
 def test_the_first_refit_waits_until_a_wide_observation_can_be_fitted(monkeypatch):
@@ -194,12 +194,15 @@ def test_an_interrupt_waits_until_the_switch_is_whole(monkeypatch, request):
 
 
 @pytest.mark.parametrize(("algorithm", "n"), [(SAC, 1), (SAC, 4), (DQN, 4)])
-def test_exploration_goes_into_the_replay_buffer(algorithm, n):
+@pytest.mark.parametrize("learned", [True, False])
+def test_exploration_goes_into_the_replay_buffer(algorithm, n, learned, monkeypatch):
+    monkeypatch.setattr("pfa_gym.wrappers.sb3.Recorder.has_learned", lambda _: learned)
     env = VecPFA(make_vec_env(env_for(algorithm), n), n_features=5, **QUICK)
     episodes, agent = env.episodes, agent_on(VecNormalize(env), algorithm)
     buffer = learn(agent, 400, **NARROW).replay_buffer
     assert (buffer.size() * n, agent.num_timesteps, agent.learning_starts) == (1000, 400, 0)
-    assert agent._n_updates == 800 // (25 * n)
+    repeated = 0 if learned else 300  # the steps before the refit, if they led nowhere
+    assert agent._n_updates == (800 + repeated) // (25 * n)
     assert agent.refits[0]["taken"]
     outputs = env.feature_model.outputs(episodes)[0]
     steps = len(outputs) - 1
