@@ -57,7 +57,7 @@ def identify(history: History, noise: Array, features: Array, hidden: Hidden) ->
         return held_out_errors(terms[rows], moves[rows], split, penalties)
 
     best, *larger = _shapes(list(filters), steps.actions.shape[1], len(steps))
-    errors = errors_of(best)
+    errors = errors_of(best) if larger else np.zeros(0)  # A wide model has no rival to beat.
     for shape in larger:
         gains = log_gains(new_errors := errors_of(shape), errors, history.changes)
         # Noise hides what a state gains, so there any gain in size will do.

@@ -81,7 +81,7 @@ def read_log(
     if missing.any():
         warnings.warn(
             f"Missing cells: {missing.sum():,}, in {np.count_nonzero(missing):,} of "
-            f"{len(table):,} rows, most of them in {_emptiest(table, roles)!r}. The episodes are "
+            f"{len(table):,} rows, above all in {_emptiest(table, roles)!r}. The episodes are "
             "split there.",
             stacklevel=3,
         )
