@@ -36,7 +36,7 @@ def main(options: argparse.Namespace) -> None:
         observation, reward, done, _ = race.step(agent.predict(observation, deterministic=True)[0])
         total += reward[0]
     gif = options.folder / "race_car.gif"
-    write_gif(frames, gif, race.metadata["render_fps"] / QuickCarRacing.repeat)
+    write_gif(frames, gif, env.metadata["render_fps"] / QuickCarRacing.repeat)
     print(f"Return on an unseen track: {total:.0f}. Wrote {saved} and {gif}")
 
 
